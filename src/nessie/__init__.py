@@ -1,0 +1,1 @@
+"""Give an AI agent a real computer without giving it a shell."""

@@ -1,0 +1,1 @@
+"""The daemon that offers one folder of a computer to a server."""

@@ -1,0 +1,1 @@
+"""What the executor, the server and the client agree on. Nothing here does I/O."""

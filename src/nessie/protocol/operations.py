@@ -1,0 +1,203 @@
+"""The closed list of operations. Schemas, MCP tools, the grant screen and the manual all derive from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from nessie.protocol import arguments, results, review
+from nessie.protocol.errors import Code, NessieError, explain
+from nessie.protocol.model import Model
+
+M = TypeVar("M", bound=Model)
+
+
+class _PlainSchema(GenerateJsonSchema):
+    """Some MCP clients reject unions, so an optional field is one that may be left out."""
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        if schema.get("default") is None:
+            return self.generate_inner(schema["schema"])
+        return super().default_schema(schema)
+
+    def int_schema(self, schema: core_schema.IntSchema) -> JsonSchemaValue:
+        return {key: value for key, value in super().int_schema(schema).items() if value != 2**53}
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def plain_schema(model: type[Model]) -> dict[str, Any]:
+    schema = model.model_json_schema(schema_generator=_PlainSchema)
+    return {key: value for key, value in schema.items() if key not in ("title", "description")}
+
+
+def parse(model: type[M], given: object) -> M:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        too_long = any(problem["type"] in ("too_long", "string_too_long") for problem in error.errors())
+        code = Code.TOO_LARGE if too_long else Code.INVALID_ARGUMENTS
+        raise NessieError(code, f"{explain(error)}. It takes: {', '.join(model.model_fields)}.") from None
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    arguments: type[Model]
+    result: type
+    label: str
+    """For people: the line beside its switch."""
+    description: str = ""
+    """For models: all that they need in order to use it."""
+    changes: bool = False
+    """It has an effect, so it is journalled on disk and applied in order within its run."""
+    destructive: bool = False
+    """It can lose work that the draft holds."""
+
+    @property
+    def tool_name(self) -> str:
+        return self.name.replace(".", "_")
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        return plain_schema(self.arguments)
+
+
+def _table(*operations: Operation) -> dict[str, Operation]:
+    return {operation.name: operation for operation in operations}
+
+
+AGENT_OPERATIONS = _table(
+    Operation(
+        "file.list",
+        arguments.ListArguments,
+        results.ListResult,
+        "List folders and find files by name",
+        "List a folder of the workspace, or find files by name at any depth with glob. Gives each entry's "
+        "path, size and modification time. Below the first level it passes over .git and what .gitignore "
+        "names, unless path points there.",
+    ),
+    Operation(
+        "file.read",
+        arguments.ReadArguments,
+        results.ReadResult,
+        "Read a file",
+        "Read a file, with your own changes applied. Gives the first 32 KiB unless you ask for a range of "
+        "lines or more bytes; a cut result says where to go on. For several files, file_read_many is faster.",
+    ),
+    Operation(
+        "file.read_many",
+        arguments.ReadManyArguments,
+        results.ReadManyResult,
+        "Read several files at once",
+        "Read up to 100 text files in one call, 1 MiB in all. A file that cannot be read gets its own error "
+        "and the others still arrive.",
+    ),
+    Operation(
+        "file.search",
+        arguments.SearchArguments,
+        results.SearchResult,
+        "Search the content of files",
+        "Search the content of files, like grep -rn, with your own changes applied. Gives the path, number "
+        "and text of each matching line. It passes over .git and what .gitignore names, unless path points "
+        "there.",
+    ),
+    Operation(
+        "file.write",
+        arguments.WriteArguments,
+        results.WriteResult,
+        "Create or replace a file in the draft",
+        "Create a file, replace all of it, or append to it, in your draft. To change part of a file, use "
+        "file_edit.",
+        changes=True,
+        destructive=True,
+    ),
+    Operation(
+        "file.edit",
+        arguments.EditArguments,
+        results.EditResult,
+        "Replace text in a file in the draft",
+        "Replace exact text in a file, in your draft. Put enough neighbouring text in old to make it unique. "
+        "Write line breaks as \\n: the file keeps its own line endings and encoding. If nothing matches, the "
+        "error shows the nearest lines.",
+        changes=True,
+        destructive=True,
+    ),
+    Operation(
+        "file.move",
+        arguments.TransferArguments,
+        results.Result,
+        "Move or rename in the draft",
+        "Move or rename a file or folder, in your draft. It never overwrites: delete the destination first.",
+        changes=True,
+    ),
+    Operation(
+        "file.copy",
+        arguments.TransferArguments,
+        results.Result,
+        "Copy in the draft",
+        "Copy a file or folder, in your draft. It never overwrites: delete the destination first.",
+        changes=True,
+    ),
+    Operation(
+        "file.delete",
+        arguments.DeleteArguments,
+        results.Result,
+        "Delete in the draft",
+        "Delete a file or folder, in your draft. file_revert brings back the owner's version.",
+        changes=True,
+        destructive=True,
+    ),
+    Operation(
+        "file.revert",
+        arguments.RevertArguments,
+        results.Result,
+        "Drop its own changes",
+        "Drop your own changes to a file or folder, so that you see the owner's current version again.",
+        changes=True,
+        destructive=True,
+    ),
+    Operation(
+        "workspace.review",
+        arguments.ReviewArguments,
+        results.ReviewResult,
+        "List its changes and ask for review",
+        "List the changes in your draft and get the link where a person reviews and applies them. Call it "
+        "when you have finished, and give the person that link. You cannot apply changes yourself.",
+    ),
+    Operation(
+        "sandbox.stop",
+        arguments.NoArguments,
+        results.Result,
+        "Stop its own guest",
+        "Stop this run's sandboxed guest, if it has one. Your draft stays.",
+        changes=True,
+    ),
+)
+
+PERSON_OPERATIONS = _table(
+    Operation("workspace.changes", review.ChangesArguments, review.ChangesPage, "List a draft's changes"),
+    Operation("workspace.diff", review.DiffArguments, review.Diffs, "Show changes as diffs"),
+    Operation("workspace.download", review.DownloadArguments, review.Chunk, "Fetch one side of a change"),
+    Operation("workspace.discard", review.DiscardArguments, review.Applied, "Drop changes", changes=True),
+    Operation("workspace.promote", review.PromoteArguments, review.Applied, "Apply changes", changes=True),
+    Operation("workspace.undo", review.UndoArguments, review.Applied, "Undo a promotion", changes=True),
+)
+
+OPERATIONS = AGENT_OPERATIONS | PERSON_OPERATIONS
+
+
+def agent_operation(name: str) -> Operation:
+    """The operation that an agent may ask for by this name. People's operations have no name here."""
+    if operation := AGENT_OPERATIONS.get(name):
+        return operation
+    raise NessieError(
+        Code.UNKNOWN_OPERATION, f"There is no such operation. There are: {', '.join(AGENT_OPERATIONS)}."
+    )

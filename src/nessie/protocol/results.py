@@ -1,0 +1,91 @@
+"""The results of the agents' operations. They are plain dictionaries, so that large ones stay cheap."""
+
+from typing import Literal, NotRequired, TypedDict
+
+ChangeKind = Literal["created", "modified", "deleted"]
+EntryKind = Literal["file", "folder", "symlink", "special"]
+
+
+class Result(TypedDict):
+    notice: NotRequired[str]
+    """What a person promoted, discarded or undid since the run's previous result."""
+
+
+class Entry(TypedDict):
+    path: str
+    kind: EntryKind
+    size: int
+    modified: str
+    """UTC, as 2027-01-31T09:30:00Z."""
+
+
+class ListResult(Result):
+    entries: list[Entry]
+    next_cursor: str | None
+
+
+class Content(TypedDict):
+    content: str
+    size: int
+    """Bytes in the whole file."""
+    truncated: bool
+    next_offset: int | None
+
+
+class ReadResult(Content, Result):
+    pass
+
+
+class Failure(TypedDict):
+    code: str
+    message: str
+
+
+class FileRead(Content):
+    path: str
+
+
+class FileFailed(TypedDict):
+    path: str
+    error: Failure
+
+
+class ReadManyResult(Result):
+    files: list[FileRead | FileFailed]
+
+
+class Match(TypedDict):
+    path: str
+    line: int
+    text: str
+    before: NotRequired[list[str]]
+    after: NotRequired[list[str]]
+
+
+class SearchResult(Result):
+    matches: list[Match]
+    skipped: int
+    """How many files were passed over because they are not text or cannot be read."""
+    next_cursor: str | None
+
+
+class WriteResult(Result):
+    size: int
+
+
+class EditResult(Result):
+    replacements: int
+
+
+class ChangeSummary(TypedDict):
+    path: str
+    kind: ChangeKind
+    size: int
+
+
+class ReviewResult(Result):
+    changes: list[ChangeSummary]
+    digest: str
+    next_cursor: str | None
+    review_url: NotRequired[str]
+    """Added by the server, which knows its own address."""
