@@ -23,6 +23,9 @@ class Signed(Model):
 
     domain: ClassVar[str]
 
+    def signed_as(self) -> str:
+        return self.domain
+
 
 S = TypeVar("S", bound=Signed)
 
@@ -72,7 +75,7 @@ class SigningKey:
 
     def sign(self, message: Signed, payload: bytes = b"") -> bytes:
         body = rfc8785.dumps(message.model_dump(mode="json"))
-        return b"".join((self._key.sign(_covered(message.domain, body)), body, b"\n", payload))
+        return b"".join((self._key.sign(_covered(message.signed_as(), body)), body, b"\n", payload))
 
 
 class VerifyingKey:
@@ -81,7 +84,7 @@ class VerifyingKey:
 
     def check(self, message: Signed, signature: bytes, body: bytes) -> None:
         try:
-            self._key.verify(signature, _covered(message.domain, body))
+            self._key.verify(signature, _covered(message.signed_as(), body))
         except InvalidSignature:
             raise refused("its signature is wrong") from None
 
