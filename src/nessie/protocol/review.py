@@ -16,6 +16,7 @@ DOWNLOAD_CHUNK_BYTES = limits.WRITE_BYTES
 
 Block = Literal["conflict", "link", "special", "name", "hidden"]
 Side = Literal["current", "draft"]
+Authority = Literal["all", "unflagged", "none"]
 
 
 class Change(Model):
@@ -49,6 +50,13 @@ class BranchSwitch(Model):
     now_on: str
 
 
+class Displaced(Model):
+    """The owner saved `path` during the promotion. Their save stands; the other version is at `kept_at`."""
+
+    path: str
+    kept_at: str
+
+
 class ChangesArguments(Model):
     cursor: Cursor | None = None
 
@@ -58,7 +66,20 @@ class ChangesPage(Model):
     digest: Hex32
     """`manifest_digest` of every change of the draft, on all pages."""
     branch_switch: BranchSwitch | None = None
+    displaced: list[Displaced] = Field(default_factory=list)
+    """From this run's promotions and undos, also interrupted ones, while the kept file is still there."""
     next_cursor: Cursor | None = None
+
+
+class Review(Model):
+    """Every change of a draft, as the server gives it to a person."""
+
+    run: Identifier
+    digest: Hex32
+    changes: list[Change]
+    branch_switch: BranchSwitch | None
+    may_promote: Authority
+    """Which changes the person who asks may promote."""
 
 
 class Hunk(Model):
@@ -118,18 +139,15 @@ class UndoArguments(Model):
     """The id of the command that promoted."""
 
 
-class Displaced(Model):
-    """The owner saved `path` during the promotion. Their save stands; the other version is at `kept_at`."""
-
-    path: str
-    kept_at: str
-
-
 class Applied(Model):
     """The result of a promotion, an undo or a discard."""
 
     changes: Count
     displaced: list[Displaced] = Field(default_factory=list)
+
+
+class Promotion(Applied):
+    id: Identifier
 
 
 def manifest_digest(change_ids: Iterable[str]) -> str:

@@ -1,0 +1,121 @@
+"""One operation's changes to a draft. They pass the same checks, and are stored together or not at all."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from nessie.executor.workspace import names
+from nessie.executor.workspace.content import ABSENT, FOLDER, InMemory, Version, name_of, pieces
+from nessie.executor.workspace.draft import Record, check_growth
+from nessie.executor.workspace.lines import TEXT_BYTES
+from nessie.executor.workspace.reads import Reads, stamp
+from nessie.executor.workspace.view import Node, View
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.limits import Limits
+
+
+class Amendment:
+    def __init__(self, view: View, reads: Reads, limits: Limits) -> None:
+        self.view = view
+        self.limits = limits
+        self._reads = reads
+        self._records: dict[str, Record | None] = {}
+        self._bases: dict[str, Version] = {}
+
+    def check_path(self, node: Node, folder: bool) -> None:
+        for parent in node.missing_parents:
+            self.check_path(parent._replace(missing_parents=()), True)
+        names.check_draftable(node.path)
+        self.view.hidden.check(node.path, folder)
+
+    def check_room(self, size: int) -> None:
+        """Refuse, before any content is read, to add `size` bytes to a draft that cannot take them."""
+        if size > 0:
+            total = self.view.draft.size + size
+            check_growth(self.limits, size=total, all_size=total)
+
+    def base(self, node: Node) -> Version:
+        """The owner's version that a change to `node` begins from."""
+        info, record = node.info, node.record
+        if info and info.kind == "folder" and (not record or (record.is_folder and not record.base.kind)):
+            return Version("folder", mode=info.mode)
+        if record:
+            return record.base
+        if not info or info.kind != node.kind:
+            return ABSENT
+        if node.path not in self._bases:
+            with self.view.open_on_disk(node.path) as file:
+                self._bases[node.path] = Version("file", name_of(pieces(file)), file.size, file.info.mode)
+        return self._bases[node.path]
+
+    def load(self, node: Node) -> bytes:
+        """The whole of a file. What is read from the disk is the base, even if the owner saves meanwhile."""
+        if node.record:
+            return self.view.draft.pieces.read(node.record.version)
+        with self.view.open_on_disk(node.path) as file:
+            data = file.read(0, file.size)
+            content = self.keep(data)
+            self._bases[node.path] = Version("file", content, len(data), file.info.mode)
+        return data
+
+    def take(self, node: Node) -> Version:
+        """What `node` holds, with its content in the draft."""
+        if node.record:
+            return node.record.version
+        if node.kind == "folder":
+            return self.base(node) if node.info and node.info.kind == "folder" else FOLDER
+        with self.view.open_on_disk(node.path) as file:
+            content = self.view.draft.pieces.add(pieces(file))
+            self._bases[node.path] = Version("file", content, file.size, file.info.mode)
+        return self._bases[node.path]
+
+    def keep(self, data: bytes) -> bytes:
+        return self.view.draft.pieces.add(pieces(InMemory(data)))
+
+    def check_unchanged(self, nodes: Iterable[Node]) -> None:
+        """Refuse to replace or delete files that the owner changed after the run read them."""
+        files = {node.path: node for node in nodes if node.kind == "file"}
+        for path, mark in self._reads.marks(self.view.draft.run, files).items():
+            base, info = self.base(files[path]), files[path].info
+            if base.kind == "file" and mark != base.content and not (info and mark == stamp(info)):
+                raise NessieError(
+                    Code.CHANGED_SINCE_READ,
+                    f"{path} changed on disk after you read it. Read it again, then redo your change.",
+                )
+
+    def put(
+        self, node: Node, version: Version, *, base: Version | None = None, moved_from: str | None = None
+    ) -> None:
+        """Give `node` this version. `base` names what it was made from, where that is not the current one."""
+        self.check_path(node, "folder" in (version.kind, node.kind))
+        for parent in node.missing_parents:
+            self.put(parent._replace(missing_parents=()), FOLDER)
+        base = base or self.base(node)
+        if version.same(base):
+            self._records[node.path] = None
+            return
+        old = node.record
+        kept = bool(old and old.base_kept and old.base == base)
+        if not kept and base.kind == version.kind == "file" and base.size <= TEXT_BYTES:
+            kept = self._keep_base(node, base)
+        if version.kind and old and not moved_from:
+            moved_from = old.moved_from
+        origin = None if moved_from == node.path else moved_from
+        self._records[node.path] = Record(node.path, base, version, time.time(), origin, kept)
+
+    def _keep_base(self, node: Node, base: Version) -> bool:
+        if self.view.draft.pieces.has(base.content):
+            return True
+        if not node.info or (node.info.kind, node.info.size) != ("file", base.size):
+            return False
+        with self.view.open_on_disk(node.path) as file:
+            return self.keep(file.read(0, base.size)) == base.content
+
+    def drop(self, paths: set[str]) -> None:
+        self._records.update(self.view.draft.dropping(paths))
+
+    def commit(self, command: str, result: Mapping[str, Any], branch: Callable[[], str | None]) -> None:
+        draft = self.view.draft
+        with draft.store.transaction():
+            draft.apply(self._records, self.limits, branch)
+            draft.store.record_outcome(f"run {draft.run}", command, result)

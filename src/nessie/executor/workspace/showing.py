@@ -1,0 +1,154 @@
+"""Pages, diffs and downloads of a review.
+
+A first page always reviews afresh. Later pages belong to the review that their cursor names. A diff or a
+download is served from a remembered review only after its own record and file were checked again.
+"""
+
+import base64
+import threading
+from itertools import islice
+
+from nessie.executor.workspace import paging, review
+from nessie.executor.workspace.diffs import diff
+from nessie.executor.workspace.review import Item, Review, side
+from nessie.executor.workspace.rules import Hidden, hidden_error
+from nessie.executor.workspace.view import View
+from nessie.protocol import limits
+from nessie.protocol.results import ChangeSummary, ReviewResult
+from nessie.protocol.review import DOWNLOAD_CHUNK_BYTES, Change, Chunk, Diff, Diffs, DownloadArguments
+
+REMEMBERED_REVIEWS = 4
+PERSON_PAGE_CHANGES = 20_000
+AGENT_PAGE_CHANGES = 1_000
+_PAGE_BYTES = limits.PAYLOAD_BYTES - limits.RESULT_BYTES
+
+
+class Reviews:
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[Review, Hidden]] = {}
+        self._lock = threading.Lock()
+
+    def forget(self, run: str | None = None) -> None:
+        with self._lock:
+            self._last = {key: last for key, last in self._last.items() if run not in (None, key)}
+
+    def _fresh(self, view: View) -> Review:
+        built = review.build(view)
+        with self._lock:
+            self._last.pop(view.draft.run, None)
+            self._last[view.draft.run] = built, view.hidden
+            if len(self._last) > REMEMBERED_REVIEWS:
+                del self._last[next(iter(self._last))]
+        return built
+
+    def _remembered(self, view: View) -> Review | None:
+        last, hidden = self._last.get(view.draft.run, (None, None))
+        return last if hidden is view.hidden else None
+
+    def _paged(self, view: View, cursor: str | None) -> tuple[Review, int]:
+        if not cursor:
+            return self._fresh(view), 0
+        digest, start = paging.place(cursor, str, int)
+        found = self._remembered(view)
+        if not found or (found.revision, found.digest) != (view.draft.revision, digest):
+            found = self._fresh(view)
+        if found.digest != digest or not 0 <= start <= len(found.items):
+            raise review.stale()
+        return found, start
+
+    def for_agent(self, view: View, cursor: str | None) -> ReviewResult:
+        found, start = self._paged(view, cursor)
+        changes: list[ChangeSummary] = []
+        room, following = paging.Room(limits.RESULT_BYTES, per_item=80), None
+        for index, item in enumerate(islice(found.items.values(), start, None), start):
+            record = item.record
+            if len(changes) == AGENT_PAGE_CHANGES or not room.takes(record.path):
+                following = paging.cursor(found.digest, index)
+                break
+            if not _is_hidden(item):
+                changes.append({"path": record.path, "kind": record.kind, "size": record.version.size})
+        return {"changes": changes, "digest": found.digest, "next_cursor": following}
+
+    def for_person(self, view: View, cursor: str | None) -> tuple[list[Change], str, str | None]:
+        """A page of changes, the review's digest, and the cursor of the next page."""
+        found, start = self._paged(view, cursor)
+        held_back = {item.group for item in found.items.values() if item.group and not item.is_plain}
+        changes: list[Change] = []
+        room = paging.Room(_PAGE_BYTES, per_item=320)
+        for item in islice(found.items.values(), start, None):
+            change = _change(item, selected=item.is_plain and item.group not in held_back)
+            texts = (change.path, change.reason, change.flag, change.moved_from)
+            if len(changes) == PERSON_PAGE_CHANGES or not room.takes("".join(filter(None, texts))):
+                return changes, found.digest, paging.cursor(found.digest, start + len(changes))
+            changes.append(change)
+        return changes, found.digest, None
+
+    def _item(self, view: View, change: str) -> Item:
+        found = self._remembered(view)
+        item = found.items.get(change) if found else None
+        if not item or not _still_holds(view, item):
+            item = self._fresh(view).items.get(change)
+        if not item:
+            raise review.stale()
+        return item
+
+    def diffs(self, view: View, changes: list[str]) -> Diffs:
+        diffs: list[Diff] = []
+        left = _PAGE_BYTES
+        for change in changes:
+            item = self._item(view, change)
+            if _is_hidden(item):
+                shown = Diff(change=change, form="text", note="The computer's policy hides this file.")
+            else:
+                shown = diff(item, side(view, item, "current"), side(view, item, "draft"))
+            size = len(shown.model_dump_json(ensure_ascii=True))
+            if size > _PAGE_BYTES:
+                shown, size = Diff(change=change, form="too_large"), 0
+            if (left := left - size) < 0:
+                break
+            diffs.append(shown)
+        return Diffs(diffs=diffs)
+
+    def download(self, view: View, arguments: DownloadArguments) -> Chunk:
+        item = self._item(view, arguments.change)
+        if _is_hidden(item):
+            raise hidden_error(item.record.path)
+        source = side(view, item, arguments.side)
+        data = source.read(arguments.offset, DOWNLOAD_CHUNK_BYTES)
+        end = arguments.offset + len(data)
+        return Chunk(base64=base64.b64encode(data).decode(), next_offset=end if end < source.size else None)
+
+
+def _is_hidden(item: Item) -> bool:
+    return item.verdict.obstacle is not None and item.verdict.obstacle.block == "hidden"
+
+
+def _still_holds(view: View, item: Item) -> bool:
+    path = item.record.path
+    try:
+        return view.draft.get(path) == item.record and (
+            _is_hidden(item) or view.disk.exact_info(path) == item.sighting.info
+        )
+    except PermissionError:
+        return item.sighting.info is None
+
+
+def _change(item: Item, *, selected: bool) -> Change:
+    record, current, target = item.record, item.sighting.version, item.verdict.target
+    blocked, reason = item.verdict.obstacle or (None, None)
+    return Change(
+        id=item.id,
+        path=record.path,
+        kind=record.kind,
+        folder=record.is_folder,
+        size=target.size,
+        selected=selected,
+        blocked=blocked,
+        reason=reason,
+        flag=item.flag,
+        ignored=item.ignored,
+        merged=item.verdict.merged,
+        executable=target.executable if target.kind and target.executable != current.executable else None,
+        moved_from=item.moved_from,
+        group=item.group,
+    )

@@ -1,0 +1,112 @@
+"""A walk through a run's view, in the order of `names.order`."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+
+from nessie.executor.workspace import ignores, names
+from nessie.executor.workspace.content import FOLDER
+from nessie.executor.workspace.draft import Record
+from nessie.executor.workspace.ignores import Chain, Ignores
+from nessie.executor.workspace.view import Node, View
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.results import EntryKind
+
+WALK_SECONDS = 60
+
+Found = tuple[str, EntryKind, Record | None]
+_Child = tuple[str, EntryKind, Record | None, bool]
+
+
+class Walk:
+    """Hidden entries are never given. `met_hidden` says whether any was left out so far.
+
+    With `passing_over`, neither are .git, what .gitignore names, or the entries of unreadable folders.
+    """
+
+    def __init__(self, view: View, top: Node, *, passing_over: bool, depth: int | None = None) -> None:
+        self._view = view
+        self._top = top
+        self._passing_over = passing_over
+        self._depth = depth
+        self._deadline = time.monotonic() + WALK_SECONDS
+        self.met_hidden = False
+        self._records: dict[str, dict[str, Record]] = defaultdict(dict)
+        self._needed_folders: dict[str, set[str]] = defaultdict(set)
+        for record in view.draft.under(top.path):
+            above, name = names.split(record.path)
+            self._records[above][name] = record
+            while record.version.kind and len(above) > len(top.path):
+                above, name = names.split(above)
+                if name in self._needed_folders[above]:
+                    break
+                self._needed_folders[above].add(name)
+
+    def _first_chain(self) -> Chain | None:
+        """None where the walk was pointed at what it would pass over."""
+        top = self._top.path
+        if not self._passing_over or names.in_git(top):
+            return None
+        chain = Ignores(self._view).chain(top)
+        # A name that no rule can have been written for shows a rule that takes all, such as logs/*.
+        return None if top and chain and ignores.names_entry(chain, f"{top}/\1", False) else chain
+
+    def entries(self, start: str = "") -> Iterator[Found]:
+        """Every entry from the path `start` on."""
+        top = self._top
+        on_disk = not top.path or bool(top.info and top.info.kind == "folder")
+        start_key = names.order(start)
+        children, chain = self._children(top.path, on_disk, self._first_chain())
+        stack = [(iter(children), chain)]
+        while stack:
+            for path, kind, record, on_disk in stack[-1][0]:
+                if not start_key or names.order(path) >= start_key:
+                    start_key = ""
+                    yield path, kind, record
+                elif not start.startswith(path + "/"):
+                    continue
+                if kind == "folder" and len(stack) != self._depth:
+                    children, chain = self._children(path, on_disk, stack[-1][1])
+                    stack.append((iter(children), chain))
+                    break
+            else:
+                stack.pop()
+
+    def _on_disk(self, above: str) -> dict[str, EntryKind]:
+        try:
+            folder = self._view.disk.folder(above)
+            return folder.entries() if folder else {}
+        except PermissionError:
+            if not self._passing_over or above == self._top.path:
+                raise
+            return {}
+
+    def _children(self, above: str, on_disk: bool, chain: Chain | None) -> tuple[list[_Child], Chain | None]:
+        kinds = listed = self._on_disk(above) if on_disk else {}
+        records = self._records.get(above, {})
+        if records or above in self._needed_folders:
+            drafted = {name: record.version.kind for name, record in records.items()}
+            merged = {**listed, **dict.fromkeys(self._needed_folders[above], FOLDER.kind), **drafted}
+            kinds = {name: kind for name, kind in merged.items() if kind}
+        if chain is not None and above != self._top.path and ignores.GITIGNORE in kinds:
+            chain = ignores.extend(chain, self._view, above)
+        prefix = above + "/" if above else ""
+        hides = self._view.hidden.hides_entry
+        children: list[_Child] = []
+        for name, kind in sorted(kinds.items()):
+            path, folder = prefix + name, kind == "folder"
+            self.check_time()
+            if hides(path, folder):
+                self.met_hidden = True
+            elif not (self._passing_over and name.lower() == ".git") and not (
+                chain and ignores.names_entry(chain, path, folder)
+            ):
+                children.append((path, kind, records.get(name), listed.get(name) == "folder"))
+        return children, chain
+
+    def check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise NessieError(
+                Code.TOO_LARGE,
+                f"Going through the folder took more than {WALK_SECONDS} s. Name a smaller one.",
+            )
