@@ -98,3 +98,29 @@ def refused(code, saying=None):
     with pytest.raises(NessieError, match=saying) as caught:
         yield caught
     assert caught.value.code == code, caught.value.message
+
+
+def every_use(path):
+    return [
+        ("file.read", {"path": path}),
+        ("file.list", {"path": path}),
+        ("file.search", {"path": path, "pattern": "secret"}),
+        ("file.write", {"path": path, "content": "x"}),
+        ("file.edit", {"path": path, "old": "secret", "new": "x"}),
+        ("file.move", {"path": path, "to": "taken"}),
+        ("file.copy", {"path": path, "to": "taken"}),
+        ("file.move", {"path": "plain.txt", "to": path}),
+        ("file.copy", {"path": "plain.txt", "to": path}),
+        ("file.delete", {"path": path, "recursive": True}),
+        ("file.revert", {"path": path}),
+    ]
+
+
+def assert_refused_everywhere(desk, path, code):
+    desk.own({"plain.txt": "plain"})
+    for operation, arguments in every_use(path):
+        with refused(code) as caught:
+            desk.call(operation, **arguments)
+        assert str(desk.root.parent) not in caught.value.message
+    assert desk.call("file.read_many", paths=[path])["files"][0]["error"]["code"] == code
+    assert not desk.workspace.holds_anything()

@@ -34,6 +34,10 @@ class Amendment:
             total = self.view.draft.size + size
             check_growth(self.limits, size=total, all_size=total)
 
+    def check_count(self, changes: int) -> None:
+        if changes > 0:
+            check_growth(self.limits, changes=self.view.draft.changes + changes)
+
     def base(self, node: Node) -> Version:
         """The owner's version that a change to `node` begins from."""
         info, record = node.info, node.record

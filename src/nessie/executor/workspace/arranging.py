@@ -113,6 +113,8 @@ def _transfer(amendment: Amendment, arguments: TransferArguments, *, moving: boo
         path = target.path + node.path[len(top.path) :]
         names.check_draftable(path)
         targets.append(_vacancy(amendment, path))
+    fresh = [node for node in (*targets, *(nodes if moving else ())) if not node.record]
+    amendment.check_count(len(fresh) - 2 * sum(node.kind == "folder" for node in nodes))
     amendment.check_room(sum(node.size for node in nodes if not (moving and node.record)))
     for node, vacancy in zip(nodes, targets, strict=True):
         version = amendment.take(node)

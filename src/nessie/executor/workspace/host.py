@@ -201,6 +201,18 @@ class Folder(_Open):
     def file(self, name: str) -> File:
         return File(os.open(name, _FILE, dir_fd=self._fd))
 
+    def read_plain(self, name: str, most: int) -> bytes | None:
+        """All of a regular file with one name and at most `most` bytes, in less time than `file` takes."""
+        fd = os.open(name, _FILE, dir_fd=self._fd)
+        try:
+            found = os.fstat(fd)
+            if found.st_size > most or found.st_nlink > 1 or not stat.S_ISREG(found.st_mode):
+                return None
+            data = os.read(fd, found.st_size)
+            return data if len(data) == found.st_size else None
+        finally:
+            os.close(fd)
+
     def entries(self) -> dict[str, EntryKind]:
         with os.scandir(self._fd) as found:
             return {

@@ -8,6 +8,7 @@ from nessie.executor.workspace.patterns import Patterns
 from nessie.executor.workspace.view import View
 from nessie.protocol.errors import NessieError
 from nessie.protocol.model import KIB
+from nessie.protocol.results import EntryKind
 
 GITIGNORE = ".gitignore"
 GITIGNORE_BYTES = 64 * KIB
@@ -48,6 +49,14 @@ def names_entry(chain: Chain, path: str, folder: bool) -> bool:
         if verdict is not None:
             return verdict
     return False
+
+
+def among(chain: Chain, prefix: str, entries: dict[str, EntryKind]) -> Iterator[str]:
+    """The entries of the folder `prefix` that the rules name."""
+    if speaking := tuple(rules for rules in chain if rules[1].speaks_of_any(prefix[rules[0] :], entries)):
+        yield from (
+            name for name, kind in entries.items() if names_entry(speaking, prefix + name, kind == "folder")
+        )
 
 
 class Ignores:

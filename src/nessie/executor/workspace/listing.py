@@ -36,9 +36,7 @@ def list_folder(view: View, arguments: ListArguments) -> ListResult:
     glob = Glob(arguments.glob, top.path, with_contents=False) if arguments.glob else None
     depth = None if glob else arguments.depth
     by_path = arguments.sort == "path"
-    found = Walk(view, top, passing_over=depth != 1, depth=depth).entries(start if by_path else "")
-    if glob:
-        found = (entry for entry in found if glob.matches(entry[0], entry[1] == "folder"))
+    found = Walk(view, top, passing_over=depth != 1, depth=depth, glob=glob).entries(start if by_path else "")
     listed: Iterable[_Listed] = _measure(view, found, arguments.sort)
     if not by_path:
         rest = (item for item in listed if rank is None or item[:2] >= (rank, names.order(start)))

@@ -1,6 +1,7 @@
 """Patterns in .gitignore syntax, matched by RE2 so that none can take more than linear time.
 
-A pattern judges one entry, not what lies under it. It is matched against `d` or `f`, then the path.
+A pattern judges one entry, not what lies under it. An entry is matched as `d` or `f` and then its path,
+between NULs, so that one pass can rule out a whole folder's entries.
 """
 
 import re
@@ -14,12 +15,14 @@ LONGEST_PATTERN = 1024
 
 _TOKEN = re.compile(r"\\.|\*\*+/?|\[[!^]?+\]?+(?:\[:[a-z]+:\]|\\.|[^\]\\])*+\]|.", re.S)
 _CLASS_TOKEN = re.compile(r"\[:[a-z]+:\]|\\.|.", re.S)
-_WILDCARDS = {"*": "[^/]*", "?": "[^/]"}
+_NAME = r"[^/\x00]*"
+_ANYTHING = r"[^\x00]*"
+_FOLDERS = f"(?:{_ANYTHING}/)?"
+_WILDCARDS = {"*": _NAME, "?": r"[^/\x00]"}
 
 
 def _options() -> re2.Options:
     options = re2.Options()
-    options.dot_nl = True
     options.log_errors = False
     return options
 
@@ -34,7 +37,7 @@ def _character_class(token: str) -> str:
     body = "".join(member if member == "-" or len(member) > 2 else _literal(member) for member in members)
     if body.startswith("-"):
         body = _literal("-") + body[1:]
-    return f"[^/{body}]" if negated else f"[{body}]"
+    return rf"[^/\x00{body}]" if negated else f"[{body}]"
 
 
 def _translate(pattern: str, *, braces: bool = False) -> str:
@@ -42,7 +45,7 @@ def _translate(pattern: str, *, braces: bool = False) -> str:
     body = pattern.removesuffix("/")
     if not body.strip("/") or len(pattern) > LONGEST_PATTERN:
         raise ValueError(f"it must name something, in {LONGEST_PATTERN} characters at most")
-    parts = [] if "/" in body else ["(?:.*/)?"]
+    parts = [] if "/" in body else [_FOLDERS]
     tokens = _TOKEN.findall(body.removeprefix("/"))
     depth = 0
     for index, token in enumerate(tokens):
@@ -51,10 +54,10 @@ def _translate(pattern: str, *, braces: bool = False) -> str:
             raise ValueError("a [ is not closed" if token == "[" else "it ends with a backslash")
         if token.startswith("**"):
             if token.endswith("/"):
-                parts.append("(?:.*/)?" if starts_name else "[^/]*/")
+                parts.append(_FOLDERS if starts_name else _NAME + "/")
             else:
                 ends = tokens[index + 1 : index + 2] in ([], ["}"], [","])
-                parts.append(".*" if starts_name and ends else "[^/]*")
+                parts.append(_ANYTHING if starts_name and ends else _NAME)
         elif token.startswith("["):
             parts.append(_character_class(token))
         elif braces and (token == "{" or (depth and token in ",}")):
@@ -64,11 +67,7 @@ def _translate(pattern: str, *, braces: bool = False) -> str:
             parts.append(_WILDCARDS.get(token) or _literal(token))
     if depth:
         raise ValueError("a { is not closed")
-    return ("d" if pattern.endswith("/") else "[df]") + "".join(parts)
-
-
-def _subject(path: str, folder: bool) -> bytes:
-    return (("d" if folder else "f") + path).encode(errors="replace")
+    return "".join([r"\x00", "d" if pattern.endswith("/") else "[df]", *parts, r"\x00"])
 
 
 class Patterns:
@@ -76,7 +75,7 @@ class Patterns:
 
     def __init__(self, patterns: Iterable[str], *, braces: bool = False, lenient: bool = False) -> None:
         """Raises `ValueError` for a bad pattern, unless `lenient`: then it is passed over, as git does."""
-        self._set = re2.Set.FullMatchSet(_options())
+        self._set = re2.Set.SearchSet(_options())
         self._verdicts: list[bool] = []
         for pattern in patterns:
             try:
@@ -98,8 +97,15 @@ class Patterns:
 
     def verdict(self, path: str, folder: bool) -> bool | None:
         """None where no pattern speaks of the entry."""
-        matched = self._verdicts and self._set.Match(_subject(path, folder))
+        matched = self._verdicts and self._set.Match(
+            f"\0{'d' if folder else 'f'}{path}\0".encode(errors="replace")
+        )
         return self._verdicts[max(matched)] if matched else None
+
+    def speaks_of_any(self, prefix: str, entries: Iterable[str]) -> bool:
+        """False only where no pattern would match any of these names after `prefix`, even as a folder."""
+        separator = "\0d" + prefix
+        return self._set.Match(f"{separator}{separator.join(entries)}\0".encode(errors="replace")) is not None
 
 
 class Glob:
@@ -118,6 +124,13 @@ class Glob:
             self._patterns = Patterns(globs, braces=True)
         except ValueError as error:
             raise NessieError(Code.PATTERN_INVALID, f"The glob cannot be used: {error}.") from None
+
+    def may_match(self, prefix: str, entries: Iterable[str]) -> bool:
+        return (
+            not self._wanted
+            or self._patterns.speaks_of_any(prefix[self._start :], entries)
+            or (self._also_from_root and self._patterns.speaks_of_any(prefix, entries))
+        )
 
     def matches(self, path: str, folder: bool) -> bool:
         found = self._patterns.verdict(path[self._start :], folder) or (

@@ -6,6 +6,7 @@ from nessie.executor.workspace import names
 from nessie.executor.workspace.patterns import Patterns
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.limits import Limits
+from nessie.protocol.results import EntryKind
 
 STAGING_PREFIX = ".nessie-staged-"
 
@@ -57,7 +58,9 @@ def check_pattern(pattern: str) -> None:
         raise ValueError("a pattern starts at the workspace root, and has no `.`, `..`, `~` or `//`")
     if any(after.isalnum() or after == "." for after in (part[:1] for part in pattern.split("\\")[1:])):
         raise ValueError("folders are separated by /, not by a backslash")
-    Patterns([pattern], braces=True)
+    if any(part.endswith((".", " ")) for part in pattern.split("/")):
+        raise ValueError("dots and spaces at the end of a name are not compared, so leave them out")
+    _compile((pattern,))
 
 
 def _compile(patterns: tuple[str, ...]) -> Patterns:
@@ -92,6 +95,12 @@ class Hidden:
     def hides_entry(self, path: str, folder: bool) -> bool:
         """`hides`, in less time, for an entry of a folder that is not hidden."""
         return bool(self._any.verdict(names.fold(path), folder)) and self.hides(path, folder)
+
+    def among(self, prefix: str, entries: dict[str, EntryKind]) -> list[str]:
+        """The hidden ones of these entries of a folder that is not hidden."""
+        if not self._any.speaks_of_any(names.fold(prefix), names.fold("/".join(entries)).split("/")):
+            return []
+        return [name for name, kind in entries.items() if self.hides_entry(prefix + name, kind == "folder")]
 
     def check(self, path: str, folder: bool) -> None:
         if path and self.hides(path, folder):

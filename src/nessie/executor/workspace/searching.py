@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from nessie.executor.workspace import names, paging, text
@@ -20,7 +21,7 @@ SEARCH_SECONDS = 20
 LINE_BYTES = 500
 # A line longer than a piece is searched in parts that overlap by more than the longest literal.
 _OVERLAP = 20 * KIB
-# Whatever the context, this much of the text before and after a block is enough for it.
+# Context lines are taken from this much text on either side of a match.
 _CONTEXT_BYTES = 64 * KIB
 
 
@@ -49,6 +50,7 @@ class _Search:
             *(paging.place(arguments.cursor, str, int, int) if arguments.cursor else ("", 0, 0))
         )
         self._deadline = time.monotonic() + SEARCH_SECONDS
+        self._has_advanced = False
         self._room = paging.Room(limits.RESULT_BYTES, per_item=64)
         self._matches: list[Match] = []
 
@@ -56,11 +58,8 @@ class _Search:
         top = self._view.existing(self._arguments.path)
         if top.kind != "folder":
             return [(require_file(top).path, "file", top.record)]
-        found = Walk(self._view, top, passing_over=True).entries(self._start.path)
-        if not self._arguments.glob:
-            return found
-        glob = Glob(self._arguments.glob, top.path, with_contents=True)
-        return (entry for entry in found if entry[1] == "file" and glob.matches(entry[0], False))
+        glob = Glob(self._arguments.glob, top.path, with_contents=True) if self._arguments.glob else None
+        return Walk(self._view, top, passing_over=True, glob=glob).entries(self._start.path)
 
     def page(self) -> SearchResult:
         skipped, stop = 0, None
@@ -68,36 +67,53 @@ class _Search:
             if kind != "file":
                 continue
             try:
-                with self._view.open(path, record) as source:
-                    stop = self._search_file(path, source)
+                if record or self._needs_a_closer_look(path):
+                    with self._view.open(path, record) as source:
+                        stop = self._search_file(path, source)
             except (_NotText, OSError, NessieError):
                 skipped += 1
             if stop:
                 break
         return {"matches": self._matches, "skipped": skipped, "next_cursor": stop and paging.cursor(*stop)}
 
+    def _needs_a_closer_look(self, path: str) -> bool:
+        """Most files are small and have no match, and their cost is nearly all of a search's."""
+        above, _, name = path.rpartition("/")
+        data = self._view.disk.require(above).read_plain(name, PIECE_BYTES)
+        if data is None or time.monotonic() > self._deadline:
+            return True
+        if not data.isascii() or 0 in data:
+            content = text.form_of(data).decode(data)
+            if content is None:
+                raise _NotText
+            data = content.encode()
+        return self._matcher.find(self._matcher.prepare(data), 0) >= 0
+
     def _search_file(self, path: str, source: Source) -> _Place | None:
         """Add the file's matches. Where the page is full or time is up, say where to go on."""
-        start = self._start if path == self._start.path else None
-        wanted = start.line if start else 1
-        line, before = 1, b""
+        start = self._start if path == self._start.path else _Place(path, 1, 0)
+        wanted, before = start.line, b""
+        # Counting lines takes longer than searching them, so a second reading counts only up to a match.
+        behind, counted, line = _blocks(source), 0, 1
         for index, (block, after) in enumerate(_blocks(source)):
-            if not start or index >= start.block:
-                if time.monotonic() > self._deadline and (path, index) != self._start[::2]:
+            if index >= start.block:
+                if time.monotonic() > self._deadline and self._has_advanced:
                     return _Place(path, wanted, index)
-                if self._matcher.anchors_line_ends:
-                    block = block.replace(b"\r\n", b"\n")
-                for number, begin, hit, end in self._matching_lines(block, line):
-                    if number >= wanted:
-                        if not self._add(path, number, (before, block, after), begin, hit, end):
-                            return _Place(path, number, index)
-                        wanted = number + 1
-            if after:
-                line, before = line + block.count(b"\n"), block[-_CONTEXT_BYTES:]
+                self._has_advanced = True
+                block = self._matcher.prepare(block)
+                for number, begin, hit, end in self._matching_lines(block):
+                    line += sum(passed.count(b"\n") for passed, _ in islice(behind, index - counted))
+                    counted = index
+                    if line + number >= wanted:
+                        if not self._add(path, line + number, (before, block, after), begin, hit, end):
+                            return _Place(path, line + number, index)
+                        wanted = line + number + 1
+            before = block[-_CONTEXT_BYTES:]
         return None
 
-    def _matching_lines(self, block: bytes, number: int) -> Iterator[tuple[int, int, int, int]]:
-        position = 0
+    def _matching_lines(self, block: bytes) -> Iterator[tuple[int, int, int, int]]:
+        """Each line's index in the block, and where it begins, matches and ends."""
+        position = number = 0
         while position < len(block) and (hit := self._matcher.find(block, position)) >= 0:
             begin = block.rfind(b"\n", 0, hit) + 1
             if begin == len(block):
@@ -118,7 +134,9 @@ class _Search:
             "text": _clip(block[begin:end], hit - begin),
         }
         if context := self._arguments.context:
-            above = (before + block[:begin] if begin < _CONTEXT_BYTES else block[:begin])[-_CONTEXT_BYTES:]
+            above = (
+                block[begin - _CONTEXT_BYTES : begin] if begin > _CONTEXT_BYTES else before + block[:begin]
+            )
             below = block[end : end + _CONTEXT_BYTES]
             below += after[: _CONTEXT_BYTES - len(below)]
             match["before"] = [_clip(line) for line in above.rsplit(b"\n", context + 1)[-context - 1 : -1]]

@@ -103,7 +103,10 @@ class Swap:
         self._disk.forget()
         for slot in reversed(self._slots):
             step = slot.step
-            if step.after.kind and not self._disk.info(slot.new) and self._holds(step.path, step.after):
+            placed = step.after.kind and not self._disk.info(slot.new)
+            # If the owner cleared the staged files away, the new version is the only one left.
+            restorable = not slot.in_place or self._disk.info(slot.old)
+            if placed and restorable and self._holds(step.path, step.after):
                 self._move(step.path, slot.new)
             if slot.in_place:
                 self._move(slot.old, step.path)

@@ -8,6 +8,7 @@ from nessie.executor.workspace import ignores, names
 from nessie.executor.workspace.content import FOLDER
 from nessie.executor.workspace.draft import Record
 from nessie.executor.workspace.ignores import Chain, Ignores
+from nessie.executor.workspace.patterns import Glob
 from nessie.executor.workspace.view import Node, View
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.results import EntryKind
@@ -15,7 +16,8 @@ from nessie.protocol.results import EntryKind
 WALK_SECONDS = 60
 
 Found = tuple[str, EntryKind, Record | None]
-_Child = tuple[str, EntryKind, Record | None, bool]
+_Child = tuple[Found, bool, bool]
+"""An entry, whether the glob may want it, and whether the disk has a folder there."""
 
 
 class Walk:
@@ -24,11 +26,14 @@ class Walk:
     With `passing_over`, neither are .git, what .gitignore names, or the entries of unreadable folders.
     """
 
-    def __init__(self, view: View, top: Node, *, passing_over: bool, depth: int | None = None) -> None:
+    def __init__(
+        self, view: View, top: Node, *, passing_over: bool, depth: int | None = None, glob: Glob | None = None
+    ) -> None:
         self._view = view
         self._top = top
         self._passing_over = passing_over
         self._depth = depth
+        self._glob = glob
         self._deadline = time.monotonic() + WALK_SECONDS
         self.met_hidden = False
         self._records: dict[str, dict[str, Record]] = defaultdict(dict)
@@ -59,10 +64,12 @@ class Walk:
         children, chain = self._children(top.path, on_disk, self._first_chain())
         stack = [(iter(children), chain)]
         while stack:
-            for path, kind, record, on_disk in stack[-1][0]:
+            for found, may_match, on_disk in stack[-1][0]:
+                path, kind, _ = found
                 if not start_key or names.order(path) >= start_key:
                     start_key = ""
-                    yield path, kind, record
+                    if may_match and (not self._glob or self._matches(self._glob, path, kind)):
+                        yield found
                 elif not start.startswith(path + "/"):
                     continue
                 if kind == "folder" and len(stack) != self._depth:
@@ -90,21 +97,30 @@ class Walk:
             kinds = {name: kind for name, kind in merged.items() if kind}
         if chain is not None and above != self._top.path and ignores.GITIGNORE in kinds:
             chain = ignores.extend(chain, self._view, above)
+        if not kinds:
+            return [], chain
+        self._check_time()
         prefix = above + "/" if above else ""
-        hides = self._view.hidden.hides_entry
-        children: list[_Child] = []
-        for name, kind in sorted(kinds.items()):
-            path, folder = prefix + name, kind == "folder"
-            self.check_time()
-            if hides(path, folder):
-                self.met_hidden = True
-            elif not (self._passing_over and name.lower() == ".git") and not (
-                chain and ignores.names_entry(chain, path, folder)
-            ):
-                children.append((path, kind, records.get(name), listed.get(name) == "folder"))
-        return children, chain
+        left_out = self._view.hidden.among(prefix, kinds)
+        self.met_hidden |= bool(left_out)
+        if self._passing_over and ".git" in kinds:
+            left_out.append(".git")
+        if chain:
+            left_out += ignores.among(chain, prefix, kinds)
+        for name in left_out:
+            kinds.pop(name, None)
+        may_match = not self._glob or self._glob.may_match(prefix, kinds)
+        return [
+            ((prefix + name, kinds[name], records.get(name)), may_match, listed.get(name) == "folder")
+            for name in sorted(kinds)
+            if may_match or kinds[name] == "folder"
+        ], chain
 
-    def check_time(self) -> None:
+    def _matches(self, glob: Glob, path: str, kind: EntryKind) -> bool:
+        self._check_time()
+        return glob.matches(path, kind == "folder")
+
+    def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
             raise NessieError(
                 Code.TOO_LARGE,

@@ -184,8 +184,8 @@ class Workspace:
             return opened.outcome(command)
 
     def take_notice(self, run: str) -> str | None:
-        """What people promoted, discarded or undid since this was last asked."""
-        with self._store() as opened:
+        """What people promoted, discarded or undid since this was last asked. On a full disk it waits."""
+        with suppress(NessieError), self._store() as opened:
             if not opened.value("SELECT 1 FROM notices WHERE run = ?", run):
                 return None
             with opened.transaction():
@@ -193,7 +193,8 @@ class Workspace:
                     "SELECT text FROM notices WHERE run = ? ORDER BY rowid", (run,)
                 ).fetchall()
                 opened.execute("DELETE FROM notices WHERE run = ?", (run,))
-        return " ".join(text for (text,) in rows[-_NOTICES_AT_ONCE:]) or None
+            return " ".join(text for (text,) in rows[-_NOTICES_AT_ONCE:]) or None
+        return None
 
     def change_count(self, run: str) -> int:
         with self._store() as opened:

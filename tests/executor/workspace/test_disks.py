@@ -1,0 +1,192 @@
+"""Real full, mounted and case-blind disks, each in a mount namespace that ends with its test."""
+
+import ctypes
+import os
+import shutil
+import subprocess
+import sys
+import traceback
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.executor.workspace.desk import Desk, refused
+
+CLONE_NEWNS = 0x20000
+NOBODY = 65534
+NO_NAMESPACE = 77
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or os.geteuid() != 0, reason="mounting needs root on Linux"
+)
+
+
+def run(*command):
+    subprocess.run(command, check=True, capture_output=True)
+
+
+def in_own_namespace(body):
+    def test(tmp_path):
+        if not (child := os.fork()):
+            status = 1
+            try:
+                if ctypes.CDLL(None).unshare(CLONE_NEWNS):
+                    os._exit(NO_NAMESPACE)
+                run("mount", "--make-rprivate", "/")
+                body(tmp_path.resolve())
+                status = 0
+            except BaseException:
+                (tmp_path / "failure").write_text(traceback.format_exc())
+            finally:
+                os._exit(status)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status == NO_NAMESPACE:
+            pytest.skip("mount namespaces are not allowed here")
+        assert status == 0, (tmp_path / "failure").read_text()
+
+    return test
+
+
+def small_disk(path):
+    path.mkdir(parents=True, exist_ok=True)
+    run("mount", "-t", "tmpfs", "-o", "size=1m", "none", path)
+
+
+@in_own_namespace
+def test_a_disk_that_fills_midway_leaves_the_folder_as_before_and_says_why(base):
+    small_disk(base / "project")
+    desk = Desk(base)
+    desk.own({"a": "old"})
+    for name in "abc":
+        desk.write(name, name * 400_000)
+    with refused("host_error", "No space left on device. The folder is as it was"):
+        desk.promote()
+    assert desk.files() == {"a": b"old"}
+    assert desk.promote(["a", "b"]).changes == 2
+
+
+@in_own_namespace
+def test_a_write_that_the_states_disk_cannot_hold_changes_nothing(base):
+    small_disk(base / "state")
+    desk = Desk(base)
+    desk.write("a", "first")
+    with refused("host_error", "full"):
+        desk.write("a", "x" * 2_000_000, command="too much")
+    assert (desk.read("a"), desk.workspace.outcome("too much")) == ("first", None)
+
+
+@in_own_namespace
+def test_a_promotion_crosses_no_mount(base):
+    desk = Desk(base)
+    desk.own({"bound": None, "../elsewhere": None})
+    small_disk(desk.root / "disk")
+    run("mount", "--bind", base / "elsewhere", desk.root / "bound")
+    desk.write("disk/a")
+    desk.write("bound/a")
+    assert [change.blocked for change in desk.review().changes] == ["special", "special"]
+    with refused("not_promotable", "mount point"):
+        desk.promote()
+
+
+@in_own_namespace
+def test_without_permission_the_reason_is_named_and_the_rest_works(base):
+    small_disk(base / "jail")
+    warm = Desk(base)
+    warm.write("imports what a review needs")
+    warm.promote()
+    warm.found("x")
+    os.chroot(base / "jail")
+    os.setgid(NOBODY)
+    os.setuid(NOBODY)
+    desk = Desk(Path("/"))
+    desk.own({"closed/a": "needle", "unreadable": "needle", "fixed/a": "needle", "a": "old"})
+    desk.write("a")
+    desk.write("fixed/a", "needle too")
+    for path, mode in {"closed": 0, "unreadable": 0, "fixed": 0o555}.items():
+        (desk.root / path).chmod(mode)
+    assert desk.found("needle") == [("fixed/a", 1)]
+    assert desk.paths(depth=2) == ["a", "closed", "fixed", "fixed/a", "unreadable"]
+    with refused("host_error", "Permission denied"):
+        desk.read("unreadable")
+    with refused("host_error", "Permission denied"):
+        desk.call("file.delete", path="closed", recursive=True)
+    with refused("host_error", "Permission denied. The folder is as it was"):
+        desk.promote()
+    assert desk.read("a", run="other") == "old"
+
+
+@contextmanager
+def case_blind(base):
+    with (base / "image").open("wb") as image:
+        image.truncate(8 * 2**20)
+    (base / "disk").mkdir()
+    run("mkfs.exfat", base / "image")
+    run("mount", "-t", "exfat-fuse", "-o", "loop", base / "image", base / "disk")
+    try:
+        yield Desk(base, base / "disk/project")
+    finally:
+        run("umount", "--lazy", base / "disk")
+
+
+needs_exfat = pytest.mark.skipif(
+    not all(
+        [
+            *map(shutil.which, ("mkfs.exfat", "mount.exfat-fuse")),
+            *map(os.path.exists, ("/dev/fuse", "/dev/loop0")),
+        ]
+    ),
+    reason="needs exfat-fuse, exfatprogs and loop devices",
+)
+
+
+@needs_exfat
+@in_own_namespace
+def test_on_a_case_blind_disk_any_case_means_the_owners_file(base):
+    with case_blind(base) as desk:
+        desk.own({"Src/Main.py": "one", ".env": "secret", ".git/HEAD": "ref"})
+        desk.edit("SRC/main.PY", "one", "two")
+        desk.write("src/New.py", "first")
+        desk.write("src/NEW.py", "second")
+        assert list(desk.changes()) == ["Src/Main.py", "Src/New.py"]
+        with refused("path_hidden"):
+            desk.read(".Env")
+        with refused("already_exists"):
+            desk.call("file.copy", path="Src/New.py", to="src/main.py")
+        desk.promote()
+        assert {path: data for path, data in desk.files().items() if path.startswith("Src/")} == {
+            "Src/Main.py": b"two",
+            "Src/New.py": b"second",
+        }
+
+
+@needs_exfat
+@in_own_namespace
+def test_a_rename_that_changes_only_case_keeps_the_file(base):
+    with case_blind(base) as desk:
+        desk.own({"readme": "text", "docs/deep/a": "a"})
+        before = desk.files()
+        desk.call("file.move", path="readme", to="README")
+        desk.call("file.move", path="docs", to="Docs")
+        assert (desk.read("readme"), desk.read("docs/deep/a")) == ("text", "a")
+        with refused("not_promotable"):
+            desk.promote(["README"])
+        desk.promote()
+        assert desk.files() == {"README": b"text", "Docs": None, "Docs/deep": None, "Docs/deep/a": b"a"}
+        desk.undo()
+        assert desk.files() == before
+
+
+@needs_exfat
+@in_own_namespace
+def test_names_that_a_case_blind_disk_cannot_hold_side_by_side_are_not_promotable(base):
+    with case_blind(base) as desk:
+        # An empty folder does not show how it compares names, so both spellings get into the draft.
+        desk.write("A.txt")
+        desk.write("a.txt")
+        desk.write("B.txt")
+        desk.own({"b.txt": "owner's"})
+        assert [change.blocked for change in desk.review().changes] == ["name"] * 3
+        with refused("not_promotable", "cannot hold B.txt beside b.txt"):
+            desk.promote(["B.txt"])
+        assert desk.files() == {"b.txt": b"owner's"}
