@@ -1,9 +1,8 @@
 """The stable error codes, and the one exception that carries them."""
 
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import Any, Self
-
-from pydantic import ValidationError
 
 
 class Gate(StrEnum):
@@ -49,7 +48,7 @@ class Code(StrEnum):
     EXPIRED = "expired", 504, "The call could not start in time, and did not run."
     CANCELLED = "cancelled", 409, "The call was cancelled, and changed nothing."
     STALE_POLICY = "stale_policy", 409, "The computer's policy changed after the call was sent."
-    FRAME_REFUSED = "frame_refused", 502, "A signed message was altered, replayed or misaddressed."
+    FRAME_REFUSED = "frame_refused", 400, "A signed message was altered, replayed or misaddressed."
     UNREACHABLE = "unreachable", 502, "The server could not be reached, or did not answer as Nessie."
     INTERNAL = "internal", 500, "A fault in Nessie. The log has its place in the code."
 
@@ -94,9 +93,10 @@ class NessieError(Exception):
         return cls(Code(body["code"]), str(body["message"]), gate=Gate(gate) if gate else None)
 
 
-def explain(error: ValidationError) -> str:
-    """Say which fields are wrong and why, without repeating their values."""
+def explain(problems: Sequence[Mapping[str, Any]]) -> str:
+    """Say which fields failed validation and why, without repeating their values."""
     return "; ".join(
-        f"{'.'.join(str(part)[:40] for part in problem['loc']) or 'input'}: {problem['msg']}"
-        for problem in error.errors(include_input=False, include_url=False)[:5]
+        f"{'.'.join(str(part)[:40] for part in problem['loc'] if part != 'body') or 'input'}: "
+        + ("is not in the expected form" if problem["type"] == "string_pattern_mismatch" else problem["msg"])
+        for problem in problems[:5]
     )

@@ -16,6 +16,7 @@ SILENCE_SECONDS = 60
 COMMAND_SECONDS = 60
 """How long a command may take to reach the daemon."""
 
+Refusal = Literal["unknown", "unconfirmed", "revoked", "old_revision", "unknown_operation"]
 DraftSizes = dict[Identifier, Count]
 """How many changes each run's draft holds."""
 
@@ -49,7 +50,7 @@ class Welcome(Signed):
     domain: ClassVar[str] = "welcome"
 
     nonce: Hex32
-    refusal: Literal["unknown", "unconfirmed", "revoked", "old_revision", "unknown_operation"] | None = None
+    refusal: Refusal | None = None
     epoch: Count = 0
     credential: Hex32 | None = None
     now: Count = 0

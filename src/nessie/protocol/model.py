@@ -32,5 +32,4 @@ class Model(BaseModel):
         frozen=True,
         hide_input_in_errors=True,
         use_attribute_docstrings=True,
-        defer_build=True,
     )

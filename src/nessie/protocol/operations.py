@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import core_schema
+from pydantic_core import PydanticSerializationError, core_schema
 
 from nessie.protocol import arguments, results, review
 from nessie.protocol.errors import Code, NessieError, explain
@@ -44,7 +44,9 @@ def parse(model: type[M], given: object) -> M:
     except ValidationError as error:
         too_long = any(problem["type"] in ("too_long", "string_too_long") for problem in error.errors())
         code = Code.TOO_LARGE if too_long else Code.INVALID_ARGUMENTS
-        raise NessieError(code, f"{explain(error)}. It takes: {', '.join(model.model_fields)}.") from None
+        raise NessieError(
+            code, f"{explain(error.errors())}. It takes: {', '.join(model.model_fields) or 'nothing'}."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,8 @@ AGENT_OPERATIONS = _table(
         results.ReadResult,
         "Read a file",
         "Read a file, with your own changes applied. Gives the first 32 KiB unless you ask for a range of "
-        "lines or more bytes; a cut result says where to go on. For several files, file_read_many is faster.",
+        "lines or more bytes; a cut result says where to go on. For several files, file_read_many is faster. "
+        "To look at an image, give encoding base64 and max_bytes 1048576.",
     ),
     Operation(
         "file.read_many",
@@ -201,3 +204,11 @@ def agent_operation(name: str) -> Operation:
     raise NessieError(
         Code.UNKNOWN_OPERATION, f"There is no such operation. There are: {', '.join(AGENT_OPERATIONS)}."
     )
+
+
+def encode(operation: Operation, given: object) -> bytes:
+    """The checked arguments as JSON. Calls that mean the same give the same bytes."""
+    try:
+        return parse(operation.arguments, given).model_dump_json(exclude_defaults=True).encode()
+    except PydanticSerializationError:
+        raise NessieError(Code.INVALID_ARGUMENTS, "An argument holds half of a surrogate pair.") from None

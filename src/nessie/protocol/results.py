@@ -89,3 +89,13 @@ class ReviewResult(Result):
     next_cursor: str | None
     review_url: NotRequired[str]
     """Added by the server, which knows its own address."""
+
+
+class WorkspaceInfo(TypedDict):
+    available: list[str]
+    unavailable: dict[str, dict[str, str]]
+    """For each operation that cannot run now: the closed gate, and who can mend it."""
+    folder: NotRequired[str]
+    platform: NotRequired[str]
+    sandbox: NotRequired[str]
+    limits: NotRequired[dict[str, int]]

@@ -1,0 +1,166 @@
+"""`nessie`. Each command imports what it needs, so that `nessie call` starts quickly."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from nessie import terminal
+from nessie.protocol.errors import Code, NessieError
+
+PORT = 7433
+
+app = terminal.command_line("nessie", "Give an AI agent a real computer without giving it a shell.")
+admin = app.command(App(name="admin", help="Look after a server's data."))
+
+DataDir = Annotated[
+    Path | None,
+    Parameter(
+        env_var="NESSIE_DATA_DIR",
+        help="Where the server keeps its data. The default is ~/.local/state/nessie.",
+    ),
+]
+
+
+def _data_dir(given: Path | None) -> Path:
+    from nessie.executor.system import state_home
+
+    return (given or state_home() / "nessie").expanduser().absolute()
+
+
+@app.command
+def up(folder: Path = Path(), /, *, port: int = PORT, data_dir: DataDir = None) -> None:
+    """Run a server on loopback and an executor for FOLDER, until Ctrl-C.
+
+    Parameters
+    ----------
+    folder
+        The one folder that agents may work in.
+    port
+        The server's port.
+    """
+    from nessie.local.up import up
+
+    up(folder, _data_dir(data_dir), port)
+
+
+@app.command
+def serve(
+    *,
+    data_dir: DataDir = None,
+    host: str = "127.0.0.1",
+    port: int = PORT,
+    public_url: str | None = None,
+    database_url: str | None = None,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+    trusted_proxy: str | None = None,
+) -> None:
+    """Run the server alone.
+
+    Parameters
+    ----------
+    host
+        The address to listen on.
+    port
+        The port to listen on. 0 takes a free one.
+    public_url
+        The address at which people, agents and computers reach the server.
+    database_url
+        sqlite:///PATH, to keep the database outside the data folder.
+    tls_cert
+        A PEM certificate chain, to serve HTTPS directly.
+    tls_key
+        The certificate's key.
+    trusted_proxy
+        The addresses of reverse proxies whose X-Forwarded headers count, separated by commas.
+    """
+    from nessie.server.serve import Settings, serve
+
+    serve(
+        Settings(_data_dir(data_dir), host, port, public_url, database_url, tls_cert, tls_key, trusted_proxy)
+    )
+
+
+def _arguments(operation: str, assignments: tuple[str, ...]) -> dict[str, object]:
+    from nessie.protocol.operations import agent_operation
+
+    lists = {
+        name
+        for name, kind in agent_operation(operation).schema["properties"].items()
+        if kind["type"] == "array"
+    }
+    arguments: dict[str, object] = {}
+    repeated: dict[str, list[str]] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals or key in arguments:
+            raise NessieError(Code.INVALID_ARGUMENTS, f"Give each argument once, as KEY=VALUE, not {key!r}.")
+        try:
+            if key.endswith("@"):
+                source = sys.stdin.buffer.read() if value == "-" else Path(value).read_bytes()
+                arguments[key[:-1]] = source.decode()
+            elif key not in lists:
+                arguments[key] = value  # the server reads numbers and true or false from text
+            elif value.startswith('["'):
+                arguments[key] = json.loads(value)
+            else:
+                repeated.setdefault(key, []).append(value)
+        except ValueError as error:
+            raise NessieError(Code.INVALID_ARGUMENTS, f"{key}: {error}") from None
+    return arguments | repeated
+
+
+@app.command
+def call(
+    operation: str,
+    /,
+    *arguments: str,
+    run: Annotated[str, Parameter(env_var="NESSIE_RUN")] = "default",
+    idempotency_key: str | None = None,
+) -> None:
+    """Run one operation as an agent, and print its result as JSON. Set NESSIE_URL and NESSIE_TOKEN.
+
+    Parameters
+    ----------
+    operation
+        Such as file.read.
+    arguments
+        KEY=VALUE. Repeat a key for a list. KEY@=FILE reads the value from a file, or from standard input for -.
+    run
+        The run to work in.
+    idempotency_key
+        With the same key, a repeat gets the first outcome.
+    """
+    from nessie.client.clients import Client
+
+    url, token = os.environ.get("NESSIE_URL", f"http://127.0.0.1:{PORT}"), os.environ.get("NESSIE_TOKEN")
+    if not token:
+        raise NessieError(Code.UNAUTHENTICATED, "Set NESSIE_TOKEN to a token from the console's Agents page.")
+    with Client(url, token) as client:
+        result = client.run(run).call(
+            operation, idempotency_key=idempotency_key, **_arguments(operation, arguments)
+        )
+    print(json.dumps(result, indent=2 if sys.stdout.isatty() else None))
+
+
+@admin.command
+def verify_audit(*, data_dir: DataDir = None, database_url: str | None = None) -> None:
+    """Check the audit trail's hash chain. Keep the answer: it is what shows later that the end was not cut off."""
+    from nessie.server.audit import trail
+    from nessie.server.plane import Plane
+
+    folder = _data_dir(data_dir)
+    if not (folder / "keys.json").exists():
+        raise NessieError(
+            Code.NOT_FOUND, f"{folder} is not a server's data folder. Name one with --data-dir."
+        )
+    count, last = Plane.open(folder, "", database_url).db.read_now(trail.verify)
+    terminal.say(f"The chain is whole: {count} entries, ending in {last}")
+
+
+def main() -> None:
+    terminal.run(app)

@@ -1,0 +1,105 @@
+"""The SDK's logic, without I/O. A plan yields what it needs done, so one text serves sync and async alike."""
+
+import secrets
+import time
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
+
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.operations import AGENT_OPERATIONS
+
+T = TypeVar("T")
+
+RETRY_SECONDS = 15
+"""How long a call keeps trying a server that has answered before, as through a restart."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    path: str
+    body: bytes
+    after_seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    body: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class NoReply:
+    why: str
+    maybe_received: bool
+
+
+Plan = Generator[Request, Reply | NoReply, T]
+
+
+def _understood(reply: Reply) -> dict[str, Any] | None:
+    """None for what a proxy or some other server answers."""
+    try:
+        body = from_json(reply.body) if reply.status != 204 else {}
+        return body if isinstance(body, dict) and (reply.status < 300 or "code" in body["error"]) else None
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+class Plans:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._has_answered = False
+
+    def ask(
+        self, method: str, path: str, body: object = None, *, has_effect: bool = False
+    ) -> Plan[dict[str, Any]]:
+        try:
+            content = b"" if body is None else to_json(body)
+        except PydanticSerializationError:
+            raise NessieError(Code.INVALID_ARGUMENTS, "The arguments cannot be written as JSON.") from None
+        pause, give_up_at, maybe_received = 0.0, None, False
+        while True:
+            reply = yield Request(method, path, content, pause)
+            if isinstance(reply, Reply):
+                if (answer := _understood(reply)) is not None:
+                    self._has_answered = True
+                    if "error" in answer:
+                        raise NessieError.from_json(answer["error"])
+                    return answer
+                reply = NoReply(f"HTTP {reply.status} from something else", reply.status >= 500)
+            maybe_received |= reply.maybe_received
+            give_up_at = give_up_at or time.monotonic() + RETRY_SECONDS
+            if time.monotonic() > give_up_at or not (self._has_answered or maybe_received):
+                if has_effect and maybe_received:
+                    raise _unknown()
+                raise NessieError(Code.UNREACHABLE, f"No Nessie server answers at {self._url}: {reply.why}.")
+            pause = min(1.0, 0.05 + pause * 2)
+
+    def in_run(self, run: str, method: str, path: str, body: object = None) -> Plan[dict[str, Any]]:
+        return self.ask(method, f"/runs/{quote(run, safe='')}/{path}", body)
+
+    def call(
+        self, run: str, operation: str, arguments: dict[str, Any], idempotency_key: str | None
+    ) -> Plan[Any]:
+        """A change always carries a key, so sending it again after a lost reply cannot repeat it."""
+        changes = operation in AGENT_OPERATIONS and AGENT_OPERATIONS[operation].changes
+        key = idempotency_key or (secrets.token_hex(16) if changes else None)
+        body = {"operation": operation, "arguments": arguments, "idempotency_key": key}
+        answer = yield from self.ask("POST", f"/runs/{quote(run, safe='')}/calls", body, has_effect=changes)
+        try:
+            while answer["status"] == "pending":
+                answer = yield from self.ask("GET", f"/calls/{answer['id']}")
+        except NessieError as error:
+            raise _unknown() if changes and error.code is Code.UNREACHABLE else error from None
+        return answer["result"]
+
+
+def _unknown() -> NessieError:
+    return NessieError(
+        Code.UNKNOWN_OUTCOME, "The server stopped answering, so this call may or may not have taken effect."
+    )

@@ -1,0 +1,20 @@
+"""`nessie-executor`. Each command is imported when it is called, which keeps the daemon small."""
+
+from nessie import terminal
+
+_COMMANDS = {
+    "pair": ("keys:pair", "Pair a folder of this computer with a server."),
+    "run": ("running:run", "Run the daemon until it is stopped."),
+    "status": ("running:status", "Show each pairing, and the reason for any trouble."),
+    "policy": ("policy:policy", "Show or change what this computer offers."),
+    "drafts": ("drafts:drafts", "List, show or discard the drafts on this computer."),
+    "rotate-key": ("keys:rotate_key", "Replace the pairing's key."),
+    "forget": ("keys:forget", "Stop the daemon and remove the pairing's key, policy and drafts."),
+}
+
+
+def main() -> None:
+    app = terminal.command_line("nessie-executor", "Offer one folder of this computer to a Nessie server.")
+    for order, (name, (place, summary)) in enumerate(_COMMANDS.items()):
+        app.command(f"{__name__}.{place}", name=name, help=summary, sort_key=order)
+    terminal.run(app)

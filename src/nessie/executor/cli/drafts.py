@@ -1,0 +1,79 @@
+"""`drafts`."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from nessie.executor import policy, state
+from nessie.executor.workspace import Workspace
+from nessie.protocol import review
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.model import Model
+from nessie.protocol.text import visible
+from nessie.terminal import agrees, say
+
+
+def _ask(workspace: Workspace, run: str, operation: str, arguments: Model) -> object:
+    return workspace.perform(run, operation, arguments, command=f"local_{secrets.token_hex(8)}")
+
+
+def _changes(workspace: Workspace, run: str) -> Iterator[review.Change]:
+    cursor = None
+    while True:
+        page = review.ChangesPage.model_validate(
+            _ask(workspace, run, "workspace.changes", review.ChangesArguments(cursor=cursor))
+        )
+        yield from page.changes
+        if (cursor := page.next_cursor) is None:
+            return
+
+
+def _show(workspace: Workspace, run: str) -> None:
+    for change in list(_changes(workspace, run)):
+        say(f"{change.kind} {visible(change.path)}")
+        asked = review.DiffArguments(changes=[change.id])
+        diff = review.Diffs.model_validate(_ask(workspace, run, "workspace.diff", asked)).diffs[0]
+        for remark in (change.reason, change.flag, diff.note, None if diff.form == "text" else diff.form):
+            if remark:
+                say(f"  ({visible(remark)})")
+        for hunk in diff.hunks:
+            say(f"@@ -{hunk.old_start} +{hunk.new_start} @@")
+            say("\n".join(line.removesuffix("\r\n").removesuffix("\n") for line in hunk.lines))
+
+
+def drafts(
+    id: str | None = None, /, *, show: str | None = None, discard: str | None = None, yes: bool = False
+) -> None:
+    """List, show or discard the drafts on this computer. Promoting one is done in the console.
+
+    Parameters
+    ----------
+    id
+        The pairing, if there are several.
+    show
+        Print this run's draft as a diff.
+    discard
+        Drop this run's draft.
+    yes
+        Discard without asking.
+    """
+    pairing = state.find(state.default_home(), id)
+    rules = policy.load(pairing.policy_file).rules
+    with closing(Workspace(pairing.root, pairing.workspace_folder, rules)) as workspace:
+        found = {draft.run: draft for draft in workspace.drafts()}
+        if (named := show or discard) and named not in found:
+            raise NessieError(
+                Code.NOT_FOUND, "That run has no draft here. `nessie-executor drafts` lists those that do."
+            )
+        if show:
+            _show(workspace, show)
+        elif discard:
+            if yes or agrees(f"Discard {found[discard].changes} change(s) for good?"):
+                _ask(workspace, discard, "workspace.discard", review.DiscardArguments())
+                say("Discarded.")
+        else:
+            for draft in found.values():
+                when = time.strftime("%Y-%m-%d %H:%M", time.localtime(draft.modified))
+                say(f"{draft.run}  {when}  {draft.changes} change(s), {draft.size:,} bytes")
+            say(f"Review and promote at {pairing.record.server}/drafts" if found else "There are no drafts.")

@@ -1,0 +1,69 @@
+"""`run` and `status`."""
+
+import os
+import sys
+import threading
+
+from nessie.executor import daemon, policy, state
+from nessie.executor.state import Pairing
+from nessie.protocol.descriptor import BACKEND_STRENGTH
+from nessie.protocol.errors import NessieError
+from nessie.protocol.logs import ContentFree
+from nessie.protocol.signing import fingerprint
+from nessie.terminal import say
+
+
+def run(id: str | None = None, /) -> None:
+    """Run the daemon until it is stopped. It logs to standard error.
+
+    Parameters
+    ----------
+    id
+        The pairing, if there are several.
+    """
+    ContentFree.install()
+    daemon.run(state.find(state.default_home(), id))
+    # A command that is still under way must not hold up the exit. Its journal makes that safe.
+    impatience = threading.Timer(0.5, os._exit, [0])
+    impatience.daemon = True
+    impatience.start()
+
+
+def _facts(pairing: Pairing) -> tuple[dict[str, str], bool]:
+    record, report = pairing.record, pairing.report()
+    facts = {"Folder": record.root, "Server": record.server, "Fingerprint": fingerprint(pairing.key.public)}
+    if record.claim is None:
+        return facts | {"State": "Pairing is not finished. Run the same `pair` again, or `forget` it."}, False
+    if record.revoked:
+        return facts | {"State": daemon.REVOKED}, False
+    facts["Team"] = f"{record.claim.team}, paired by {record.claim.person} <{record.claim.email}>"
+    facts["State"] = (
+        report.reason if report else f"Not running. Start it with: nessie-executor run {pairing.id}"
+    )
+    try:
+        facts["Sandbox"] = BACKEND_STRENGTH[policy.load(pairing.policy_file).sandbox.backend]
+    except NessieError as error:
+        facts["Trouble"] = f"{error.message} Mend {pairing.policy_file}"
+    if not pairing.root.is_dir():
+        facts["Trouble"] = "The folder is gone. Put it back, or choose another with `policy --workspace DIR`."
+    return facts, bool(report and report.online) and "Trouble" not in facts
+
+
+def status(id: str | None = None, /) -> None:
+    """Show each pairing, and the reason for any trouble. Exits with 1 unless all are online and well.
+
+    Parameters
+    ----------
+    id
+        Only this pairing.
+    """
+    home = state.default_home()
+    healthy = True
+    for folder in (not id and state.folders(home)) or [state.find(home, id).folder]:
+        try:
+            facts, well = _facts(Pairing.load(folder))
+        except NessieError as error:
+            facts, well = {"Trouble": error.message}, False
+        say("\n".join([folder.name, *(f"  {name:<12} {fact}" for name, fact in facts.items())]))
+        healthy &= well
+    sys.exit(0 if healthy else 1)

@@ -1,0 +1,166 @@
+"""The daemon's end of the held connection: one epoch, from the challenge to the loss of the socket."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import WebSocketException
+
+from nessie.executor import network, system
+from nessie.executor.offer import Offer
+from nessie.executor.runner import ROOM, Runner
+from nessie.executor.state import Pairing
+from nessie.protocol import frames
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.limits import FRAME_BYTES
+from nessie.protocol.link import Link
+from nessie.protocol.signing import VerifyingKey, digest, refused
+
+_ANSWER_SECONDS = 15
+
+
+class Rejected(Exception):
+    def __init__(self, welcome: frames.Welcome) -> None:
+        self.welcome = welcome
+
+
+class _Dial(connect):
+    def process_redirect(self, exc: Exception) -> Exception:
+        """The daemon talks to its server and to nothing else."""
+        return exc
+
+
+async def _receive(socket: ClientConnection) -> bytes:
+    return await socket.recv(decode=False)
+
+
+def _draft_sizes(offer: Offer) -> frames.DraftSizes:
+    return {draft.run: draft.changes for draft in offer.workspace.drafts()}
+
+
+class Connection:
+    def __init__(self, socket: ClientConnection, offer: Offer, runner: Runner) -> None:
+        self._socket = socket
+        self._offer = offer
+        self._runner = runner
+        self._descriptor = offer.descriptor
+        self._drafts = _draft_sizes(offer)
+        self._stopping = False
+        self._sending = asyncio.Lock()
+        self._heard_at = self._beat_at = system.uptime()
+        self._clock_offset = 0.0
+        self.trouble = offer.trouble()
+
+    async def greet(self, pairing: Pairing) -> None:
+        key, server_key = pairing.key, VerifyingKey(pairing.record.server_key or "")
+        try:
+            challenge = server_key.open(frames.Challenge, await _receive(self._socket))
+        except NessieError:
+            raise NessieError(
+                Code.UNREACHABLE,
+                "The server at this address is not the one that was paired: its key differs.",
+            ) from None
+        descriptor = key.sign(self._descriptor)
+        hello = frames.Hello(
+            executor=pairing.executor,
+            challenge=challenge.challenge,
+            nonce=secrets.token_hex(32),
+            room=ROOM,
+            held=self._runner.held,
+            drafts=self._drafts,
+            trouble=self.trouble,
+            payload_digest=digest(descriptor),
+        )
+        await self._socket.send(key.sign(hello, descriptor))
+        welcome = server_key.open(frames.Welcome, await _receive(self._socket))
+        if welcome.nonce != hello.nonce:
+            raise refused("it answers another hello")
+        if welcome.credential is None:
+            raise Rejected(welcome)
+        self._link = Link(key, server_key, pairing.executor, welcome.epoch, welcome.credential)
+        self._set_clock(welcome.now)
+        self._runner.report_again()
+
+    def _set_clock(self, server_time: int) -> None:
+        self._clock_offset = server_time - system.uptime()
+
+    @property
+    def _server_time(self) -> float:
+        return system.uptime() + self._clock_offset
+
+    async def _send(self, body: frames.Body, payload: bytes = b"") -> None:
+        async with self._sending:
+            await self._socket.send(self._link.pack(body, payload))
+
+    async def listen(self) -> None:
+        while True:
+            body, payload = self._link.unpack(await _receive(self._socket))
+            self._heard_at = system.uptime()
+            match body:
+                case frames.Command():
+                    if not self._stopping:
+                        self._runner.take(body, payload, self._server_time)
+                case frames.Acknowledgement():
+                    await self._runner.acknowledge(body.commands)
+                case frames.Cancel():
+                    self._runner.cancel(body.command)
+                case frames.Confirmation():
+                    # One that was held up on its way must not make late commands look fresh.
+                    self._set_clock(max(body.now, int(self._server_time) - 1))
+                case _:
+                    raise refused("a server does not send that kind")
+
+    async def speak(self) -> None:
+        while True:
+            await self._send(*await self._runner.next_receipts())
+
+    async def tick(self) -> bool:
+        """Once a second. False when this connection is of no more use, and a new one must take its place."""
+        now, trouble = system.uptime(), self._offer.trouble()
+        if (
+            self._offer.descriptor != self._descriptor
+            or now - self._heard_at > frames.HEARTBEAT_SECONDS + _ANSWER_SECONDS
+        ):
+            return False
+        if trouble != self.trouble or now - self._beat_at >= frames.HEARTBEAT_SECONDS:
+            drafts = _draft_sizes(self._offer)
+            heartbeat = frames.Heartbeat(trouble=trouble, drafts=None if drafts == self._drafts else drafts)
+            self.trouble, self._drafts, self._beat_at = trouble, drafts, now
+            self._runner.forget_before(self._server_time)
+            async with asyncio.timeout(frames.SILENCE_SECONDS):
+                await self._send(heartbeat)
+        return True
+
+    async def leave(self, seconds: float) -> None:
+        """Take nothing more, let what has begun report, and say goodbye."""
+        self._stopping = True
+        self._runner.release()
+        deadline = system.uptime() + seconds
+        while not self._runner.idle and system.uptime() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+        async with asyncio.timeout(1):
+            await self._send(frames.Goodbye(held=self._runner.held))
+            await self._socket.wait_closed()
+
+
+@asynccontextmanager
+async def dial(pairing: Pairing, offer: Offer, runner: Runner) -> AsyncIterator[Connection]:
+    origin = pairing.record.server
+    try:
+        async with _Dial(
+            f"ws{origin.removeprefix('http')}{frames.LINK_PATH}",
+            ssl=network.trust(origin),
+            proxy=network.proxy(origin),
+            compression=None,
+            max_size=FRAME_BYTES,
+            ping_interval=None,
+            close_timeout=1,
+        ) as socket:
+            connection = Connection(socket, offer, runner)
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                await connection.greet(pairing)
+            yield connection
+    except (OSError, EOFError, WebSocketException) as error:
+        raise network.unreachable(origin, error) from None

@@ -1,0 +1,142 @@
+"""The daemon's life: connect, work, reconnect for ever, and stop in good order."""
+
+import asyncio
+import gc
+import logging
+import random
+from contextlib import suppress
+
+from nessie.executor import network, system
+from nessie.executor.connection import Connection, Rejected, dial
+from nessie.executor.journal import Journal
+from nessie.executor.offer import Offer
+from nessie.executor.runner import Runner
+from nessie.executor.state import Pairing
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.frames import Refusal
+from nessie.protocol.signing import fingerprint
+
+log = logging.getLogger(__name__)
+
+REVOKED = (
+    "This computer was disconnected in the console, for good. `nessie-executor forget` removes the pairing."
+)
+_FINISH_SECONDS = 7
+_LONGEST_PAUSE_SECONDS = 30
+_REASONS: dict[Refusal | None, str] = {
+    "unknown": "The server does not know this computer's key. If that lasts, pair again.",
+    "unconfirmed": "Waiting for a person to confirm the fingerprint {fingerprint} in the console.",
+    "revoked": REVOKED,
+    "old_revision": "The server has seen a later policy revision, so the policy goes to review again.",
+    "unknown_operation": "The server does not know an operation that the policy offers. Upgrade the server.",
+}
+
+
+def pause_after(outage_seconds: float) -> float:
+    """In proportion to the outage so far: a cut epoch costs milliseconds, and a long outage few tries."""
+    return min(_LONGEST_PAUSE_SECONDS, 0.01 + outage_seconds / 4) * random.uniform(0.5, 1)
+
+
+class _Daemon:
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing = pairing
+        self._said: tuple[bool, str] | None = None
+        self._say(False, "Starting.")
+        self._journal = Journal(pairing.folder / "journal.db")
+        self._offer = Offer(pairing)
+        self._stop = asyncio.Event()
+        self._connection: Connection | None = None
+
+    def _say(self, online: bool, reason: str) -> None:
+        if self._said != (online, reason):
+            self._said = online, reason
+            log.log(logging.INFO if online or reason == "Starting." else logging.WARNING, reason)
+            with suppress(OSError):  # a full disk must not stop reading, or discarding drafts
+                self._pairing.publish(online, reason)
+
+    async def live(self) -> None:
+        system.on_stop_signal(self._stop.set)
+        async with asyncio.TaskGroup() as tasks:
+            runner = Runner(self._offer, self._journal, tasks)
+            loops = [tasks.create_task(self._stay_connected(runner)), tasks.create_task(self._tidy())]
+            gc.freeze()
+            await self._stop.wait()
+            if self._connection:
+                with suppress(Exception):  # the link may be lost at any point of the goodbye
+                    await self._connection.leave(_FINISH_SECONDS)
+            runner.abandon()
+            for loop in loops:
+                loop.cancel()
+
+    async def _tidy(self) -> None:
+        while True:
+            await asyncio.to_thread(self._journal.expire)
+            await asyncio.to_thread(self._offer.workspace.expire)
+            await asyncio.sleep(3600)
+
+    async def _stay_connected(self, runner: Runner) -> None:
+        lost_at = system.uptime()
+        while not self._stop.is_set():
+            try:
+                await self._load_key()
+                self._offer.current()
+                async with dial(self._pairing, self._offer, runner) as self._connection:
+                    await self._hold(self._connection, runner)
+            except Rejected as rejection:
+                self._rejected(rejection)
+                if rejection.welcome.refusal == "unconfirmed":
+                    lost_at = max(lost_at, system.uptime() - 6)  # a person is waiting
+            except NessieError as error:
+                # The server cuts the link at each change of access. Only a failure to come back is news.
+                if self._connection is None or error.code is not Code.UNREACHABLE:
+                    self._say(False, error.message)
+            if self._connection:
+                self._connection, lost_at = None, system.uptime()
+            runner.release()
+            await asyncio.sleep(pause_after(system.uptime() - lost_at))
+
+    async def _load_key(self) -> None:
+        """`rotate-key` may have replaced it, or have been cut short."""
+        self._pairing.reload()
+        if self._pairing.record.next_secret:
+            from nessie.executor.pairing import (
+                rotate_key,  # the idle daemon is smaller without an HTTP client
+            )
+
+            await asyncio.to_thread(rotate_key, self._pairing, only_unfinished=True)
+
+    def _rejected(self, rejection: Rejected) -> None:
+        refusal = rejection.welcome.refusal
+        self._say(False, _REASONS[refusal].format(fingerprint=fingerprint(self._pairing.key.public)))
+        if refusal == "old_revision":
+            self._offer.revise_past(rejection.welcome.revision)
+        elif refusal == "revoked":
+            self._pairing.update(revoked=True)
+            self._stop.set()
+
+    async def _hold(self, connection: Connection, runner: Runner) -> None:
+        halves = [asyncio.create_task(connection.listen()), asyncio.create_task(connection.speak())]
+        try:
+            while await connection.tick():
+                trouble = connection.trouble
+                self._say(not trouble, f"Connected, but {trouble.reason}." if trouble else "Online.")
+                runner.settle_doubts()
+                ended, _ = await asyncio.wait(halves, timeout=1, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.gather(*ended)
+        finally:
+            for half in halves:
+                half.cancel()
+            await asyncio.gather(*halves, return_exceptions=True)
+            runner.release()
+
+
+def run(pairing: Pairing) -> None:
+    """Until a stop signal. A fault in any of its tasks ends the process, so it never looks healthy without them."""
+    network.allowed_origin(pairing.record.server)
+    log.info("Pairing %s, known to %s as %s.", pairing.id, pairing.record.server, pairing.executor)
+    with pairing.alone():
+        daemon = _Daemon(pairing)
+        with asyncio.Runner(loop_factory=system.new_event_loop) as loop:
+            loop.run(daemon.live())
+    if pairing.record.revoked:
+        raise NessieError(Code.WRONG_STATE, REVOKED)

@@ -1,0 +1,107 @@
+"""The durable record of commands that change something. A command that is in it is never begun again."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.frames import Command
+from nessie.protocol.signing import refused
+
+_VERSION = 1
+# Longer than a run lives, and a key counts only within its run.
+_KEEP_SECONDS = 8 * 24 * 3600
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE commands (
+    id TEXT PRIMARY KEY,
+    run TEXT NOT NULL,
+    idempotency_key TEXT NOT NULL,
+    arguments_digest TEXT NOT NULL,
+    begun_at REAL NOT NULL,
+    code TEXT,
+    result BLOB,
+    acknowledged INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (run, idempotency_key)
+);
+PRAGMA user_version = {_VERSION};
+COMMIT;
+"""
+
+
+class Replayed(Exception):
+    """This very command was begun before. It has had its one result, or will."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    body: bytes
+    code: Code | None = None
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        path.touch(0o600)
+        self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        self._lock = threading.Lock()
+        version = self._db.execute("PRAGMA user_version").fetchone()[0]
+        if version > _VERSION:
+            raise NessieError(Code.WRONG_STATE, f"{path} is from a newer version. Upgrade nessie-executor.")
+        self._db.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=FAST"
+        )
+        if not version:
+            self._db.executescript(_SCHEMA)
+
+    def begin(self, command: Command) -> None:
+        """On disk, with all that was written here before it, when this returns."""
+        key = (command.provenance.run, command.idempotency_key)
+        with self._lock:
+            earlier = self._db.execute(
+                "SELECT id, arguments_digest FROM commands WHERE id = ? OR (run, idempotency_key) = (?, ?)",
+                (command.id, *key),
+            ).fetchone()
+            if earlier and earlier[0] == command.id:
+                raise Replayed
+            if earlier and earlier[1] != command.arguments_digest:
+                raise NessieError(Code.IDEMPOTENCY_MISMATCH, Code.IDEMPOTENCY_MISMATCH.meaning)
+            if earlier:
+                raise refused("a call with its idempotency key has already run on this computer")
+            self._db.execute("PRAGMA synchronous=FULL")
+            self._db.execute(
+                "INSERT INTO commands (id, run, idempotency_key, arguments_digest, begun_at) VALUES (?, ?, ?, ?, ?)",
+                (command.id, *key, command.arguments_digest, time.time()),
+            )
+            self._db.execute("PRAGMA synchronous=NORMAL")
+
+    def finish(self, command_id: str, result: Result) -> None:
+        """Needs no sync of its own: the workspace stores the outcome with the effect."""
+        with self._lock:
+            self._db.execute(
+                "UPDATE commands SET code = ?, result = ? WHERE id = ? AND result IS NULL AND NOT acknowledged",
+                (result.code, result.body, command_id),
+            )
+
+    def acknowledge(self, command_ids: Sequence[str]) -> None:
+        marks = ",".join("?" * len(command_ids))
+        with self._lock:
+            self._db.execute(
+                f"UPDATE commands SET acknowledged = 1, result = NULL WHERE id IN ({marks})", command_ids
+            )
+
+    def unacknowledged(self) -> list[tuple[str, str, Result | None]]:
+        """Each command's id, run and result. One without a result was under way when the daemon died."""
+        with self._lock:
+            rows = self._db.execute(
+                "SELECT id, run, code, result FROM commands WHERE NOT acknowledged"
+            ).fetchall()
+        return [(id_, run, body and Result(body, code and Code(code))) for id_, run, code, body in rows]
+
+    def expire(self) -> None:
+        with self._lock:
+            self._db.execute(
+                "DELETE FROM commands WHERE acknowledged AND begun_at < ?", (time.time() - _KEEP_SECONDS,)
+            )

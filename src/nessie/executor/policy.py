@@ -1,0 +1,90 @@
+"""The local policy: what it may say, and reading it."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, ValidationError
+
+from nessie.executor.workspace import Rules, check_pattern
+from nessie.protocol.descriptor import Backend, Promoters
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.limits import Limits
+from nessie.protocol.model import Model
+from nessie.protocol.operations import AGENT_OPERATIONS
+
+
+def _pattern(text: str) -> str:
+    check_pattern(text)
+    return text
+
+
+def _operation(name: str) -> str:
+    if name not in AGENT_OPERATIONS:
+        raise ValueError(f"there is no such operation to offer; there are {', '.join(AGENT_OPERATIONS)}")
+    return name
+
+
+Pattern = Annotated[str, AfterValidator(_pattern)]
+
+
+class Sandbox(Model):
+    backend: Backend = "none"
+
+
+class Policy(Model):
+    # These two have no default, so that a file that an editor has just emptied offers nothing.
+    version: Literal[1]
+    operations: list[Annotated[str, AfterValidator(_operation)]]
+    hidden: list[Pattern] = Field(default_factory=list)
+    visible: list[Pattern] = Field(default_factory=list)
+    promoters: Promoters = "owner"
+    limits: Limits = Limits()
+    sandbox: Sandbox = Sandbox()
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(hidden=tuple(self.hidden), visible=tuple(self.visible), limits=self.limits)
+
+
+def _broken(why: str) -> NessieError:
+    return NessieError(Code.INVALID_ARGUMENTS, f"policy.toml: {why}")
+
+
+def decode(saved: bytes) -> str:
+    try:
+        return saved.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise _broken("it is not UTF-8. Save it again in that encoding.") from None
+
+
+def parse(text: str) -> Policy:
+    try:
+        return Policy.model_validate(tomllib.loads(text), strict=True)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise _broken(f"{error}.") from None
+    except ValidationError as error:
+        # tomlkit is needed only to name a line, and the idle daemon is smaller without it.
+        from nessie.executor.policy_file import line_of
+
+        problem = min(error.errors(), key=lambda each: each["type"] == "missing")
+        key = ".".join(str(part) for part in problem["loc"] if isinstance(part, str))
+        if problem["type"] == "missing":
+            raise _broken(f"the key {key} is missing.") from None
+        why = (
+            "unknown key"
+            if problem["type"] == "extra_forbidden"
+            else problem["msg"].removeprefix("Value error, ")
+        )
+        raise _broken(f"line {line_of(text, problem['loc'])}, {key}: {why.rstrip('.')}.") from None
+
+
+def read(path: Path) -> str:
+    try:
+        return decode(path.read_bytes())
+    except OSError as error:
+        raise _broken(f"{error.strerror}.") from None
+
+
+def load(path: Path) -> Policy:
+    return parse(read(path))

@@ -1,0 +1,69 @@
+"""What the daemon needs of the operating system for its own state and life. This one is for POSIX."""
+
+import asyncio
+import os
+import signal
+import stat
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import uvloop
+
+from nessie.protocol.errors import Code, NessieError
+
+# Both run on while the computer sleeps: Linux's under the first name, macOS's under the second.
+_CLOCK: int = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+def uptime() -> float:
+    """Seconds that pass during sleep too, and that setting the clock does not move."""
+    return time.clock_gettime(_CLOCK)
+
+
+def state_home() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+
+
+def check_private(path: Path) -> None:
+    found = path.lstat()
+    if stat.S_ISLNK(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
+        raise NessieError(
+            Code.FORBIDDEN,
+            f"{path} holds a key, so it must be yours alone and no link. Mend that with: chmod -R go= '{path}'",
+        )
+
+
+def make_private_folder(path: Path) -> None:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    check_private(path)
+
+
+def save_private(path: Path, data: bytes) -> None:
+    """Replace the file in one step, readable by its owner only, and on disk before this returns."""
+    staged = path.with_name(f".{path.name}.{os.getpid()}")
+    with open(staged, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+        stream.write(data)
+        stream.flush()
+        os.fsync(stream.fileno())
+    staged.replace(path)
+    for folder in path.parents[:2]:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def new_event_loop() -> asyncio.AbstractEventLoop:
+    return uvloop.new_event_loop()
+
+
+def on_stop_signal(callback: Callable[[], object]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
+            asyncio.get_running_loop().add_signal_handler(number, callback)
+
+
+def ask_to_stop(pid: int) -> None:
+    os.kill(pid, signal.SIGTERM)

@@ -1,0 +1,83 @@
+"""Starting and stopping the server and the daemon."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from nessie.executor.network import ALLOW_HTTP
+from nessie.executor.state import Pairing
+from nessie.protocol.errors import Code, NessieError
+
+_STOP_SECONDS = 12
+
+
+class Child:
+    """It has a session of its own, so Ctrl-C reaches only the parent, which stops its children in order."""
+
+    def __init__(
+        self, module: str, arguments: Sequence[str], log: Path, environment: Mapping[str, str]
+    ) -> None:
+        self.log = log
+        with open(log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as stream:
+            self._log_start = stream.tell()
+            # -P: the working folder may be one that agents' drafts are promoted into.
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "nessie.local.child", module, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stream,
+                env={**os.environ, **environment},
+                start_new_session=True,
+                text=True,
+            )
+
+    @property
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def failure(self) -> NessieError:
+        """Why it ended, in its own last words."""
+        self.stop()
+        said = self.log.read_bytes()[self._log_start :].decode(errors="replace").strip()
+        last = said.rpartition("\n")[2].partition("): ")[2] if "Error (" in said else ""
+        return NessieError(Code.WRONG_STATE, last or f"A process ended unexpectedly. Its log is {self.log}")
+
+    def stop(self) -> None:
+        if self.running:
+            self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(_STOP_SECONDS)
+        self.kill()
+
+    def kill(self) -> None:
+        with self.process:
+            self.process.kill()
+
+
+class Server(Child):
+    def __init__(self, data_dir: Path, port: int, *options: str) -> None:
+        """Returns once it serves."""
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        arguments = ["serve", "--data-dir", str(data_dir), "--port", str(port), *options]
+        super().__init__("nessie.cli", arguments, data_dir / "server.log", {})
+        self.first_link: str | None = None
+        """The one-time link, while the server has no account."""
+        for line in self.process.stdout or ():
+            if line.startswith("Nessie is serving"):
+                self.url = line.split()[-1]
+                return
+            self.first_link = line.split()[-1]
+        raise self.failure()
+
+
+class Daemon(Child):
+    def __init__(self, pairing: Pairing, environment: Mapping[str, str] | None = None) -> None:
+        super().__init__(
+            "nessie.executor.cli",
+            ["run", pairing.id],
+            pairing.folder / "executor.log",
+            {"NESSIE_EXECUTOR_HOME": str(pairing.folder.parent), ALLOW_HTTP: "1", **(environment or {})},
+        )

@@ -1,0 +1,80 @@
+"""`nessie up`: a server on loopback and an executor for one folder, until Ctrl-C."""
+
+import signal
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from nessie.executor import pairing, state
+from nessie.executor.cli.keys import HISTORY_WARNING
+from nessie.executor.state import Pairing
+from nessie.local.processes import Daemon, Server
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.pairing import Claim
+from nessie.protocol.signing import fingerprint
+from nessie.server.store.keys import Keys
+from nessie.terminal import say
+
+
+def _paired_before(home: Path, server_key: str, root: Path) -> Pairing | None:
+    """Known by the server's key and not by its address, as the port may have changed."""
+    for folder in state.folders(home):
+        found = Pairing.load(folder)
+        if found.usable and (found.record.server_key, found.root) == (server_key, root):
+            return found
+    return None
+
+
+def _accept(claim: Claim) -> bool:
+    # The code has been nowhere but in the link on this terminal, so whoever claimed it is this user.
+    say(f"Paired by {claim.person} <{claim.email}>.")
+    return True
+
+
+def _pair(home: Path, server: Server, root: Path) -> Pairing:
+    while True:
+        paired = pairing.prepare(home, server.url, root)
+
+        def show(code: str, paired: Pairing = paired) -> None:
+            link = f"{server.first_link}&" if server.first_link else f"{server.url}/computers/add?"
+            say(f"\nFingerprint  {fingerprint(paired.key.public)}\n{HISTORY_WARNING}\n")
+            say(f"Open this link to connect an agent:\n\n  {link}code={code}\n")
+
+        try:
+            pairing.complete(paired, show, _accept)
+        except NessieError as error:
+            if error.code is not Code.EXPIRED:
+                raise
+            say("That link has expired. Here is a new one.")
+        else:
+            return paired
+
+
+def up(folder: Path, data_dir: Path, port: int) -> None:
+    home = state.default_home()
+    root = state.canonical_root(folder, home, data_dir)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(0))
+    with ExitStack() as running:
+        server = Server(data_dir, port)
+        running.callback(server.stop)
+        say(f"Folder       {root}\nState        {data_dir} and {home}")
+        if paired := _paired_before(home, Keys.load(data_dir / "keys.json").signing.public, root):
+            paired.update(server=server.url)
+            say(f"\nThe console is at:\n\n  {server.url}\n")
+        else:
+            paired = _pair(home, server, root)
+        say("Ctrl-C stops the server and the executor.")
+        while True:
+            daemon = Daemon(paired)
+            running.callback(daemon.stop)
+            while server.running and daemon.running:
+                time.sleep(0.25)
+            if not server.running:
+                raise server.failure()
+            if paired.folder.exists() and Pairing.load(paired.folder).usable:
+                raise daemon.failure()
+            say("This folder is no longer paired. The link below pairs it anew.")
+            server.first_link = None
+            paired = _pair(home, server, root)

@@ -1,0 +1,32 @@
+"""The form of log lines, on both sides. No level shows content."""
+
+import logging
+import traceback
+from pathlib import PurePath
+
+
+class ContentFree(logging.Formatter):
+    """Our own messages hold no content. A library's message or an exception's text may, so each is
+    reduced to where in the code it arose.
+    """
+
+    @classmethod
+    def install(cls) -> None:
+        """Log to standard error in this form, Python's warnings included."""
+        handler = logging.StreamHandler()
+        handler.setFormatter(cls())
+        logging.basicConfig(level=logging.WARNING, handlers=[handler])
+        logging.getLogger("nessie").setLevel(logging.INFO)
+        logging.captureWarnings(True)
+
+    def format(self, record: logging.LogRecord) -> str:
+        ours = record.name.partition(".")[0] == "nessie"
+        message = record.getMessage() if ours else f"from {record.name}, {record.filename}:{record.lineno}"
+        lines = [f"{self.formatTime(record)} {record.levelname} {message}"]
+        if record.exc_info and (error := record.exc_info[1]):
+            lines.append(f"  {type(error).__qualname__}")
+            lines += [
+                f"    {'/'.join(PurePath(frame.filename).parts[-2:])}:{frame.lineno} {frame.name}"
+                for frame in traceback.extract_tb(error.__traceback__)
+            ]
+        return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Agents, tokens, grants, and the resolver that decides what may run."""

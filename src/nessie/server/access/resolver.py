@@ -1,0 +1,97 @@
+"""The one resolver: it gathers the facts that the gates judge, and finds a run its computer."""
+
+from sqlalchemy import bindparam, literal, or_, select, union_all
+
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.states import ExecutorState, Trouble
+from nessie.server.access import gates
+from nessie.server.access.gates import Condition, Context, Standing
+from nessie.server.store.database import Record, Tx
+from nessie.server.store.tables import executors, grants, people, project_members, shares, team_members
+
+_PERSON = bindparam("person", type_=people.c.id.type)
+_SUBJECTS = union_all(
+    select(_PERSON),
+    select(team_members.c.team_id).where(team_members.c.person_id == _PERSON),
+    select(project_members.c.project_id).where(project_members.c.person_id == _PERSON),
+)
+ADMITTING = select(shares).where(
+    or_(shares.c.subject.in_(_SUBJECTS), shares.c.subject == literal("organisation")),
+    select(people.c.id).where(people.c.id == _PERSON, people.c.active).exists(),
+)
+"""The shares that let the person `person` use an executor."""
+DISCOVERABLE = executors.c.id.in_(ADMITTING.with_only_columns(shares.c.executor_id))
+
+_EXECUTOR = select(executors).where(executors.c.id == bindparam("executor"))
+_SHARES = ADMITTING.with_only_columns(shares.c.kind, shares.c.subject).where(
+    shares.c.executor_id == bindparam("executor")
+)
+_GRANTED = select(grants.c.operation).where(
+    grants.c.agent_id == bindparam("agent"), grants.c.executor_id == bindparam("executor")
+)
+_USABLE = select(executors.c.id).where(DISCOVERABLE, executors.c.state != ExecutorState.REVOKED)
+_WITH_GRANTS = _USABLE.where(
+    executors.c.id.in_(select(grants.c.executor_id).where(grants.c.agent_id == bindparam("agent")))
+)
+
+
+def executor_row(tx: Tx, executor_id: str) -> Record:
+    return tx.only(_EXECUTOR, executor=executor_id)
+
+
+def condition(tx: Tx, row: Record) -> Condition:
+    silent = row.state == ExecutorState.ONLINE and row.online_until <= tx.now
+    return Condition(
+        id=row.id,
+        team=row.team_id,
+        state=ExecutorState.OFFLINE if silent else ExecutorState(row.state),
+        paused=row.paused,
+        trouble=row.trouble and Trouble(row.trouble),
+        revision=row.revision,
+        approved_revision=row.approved_revision,
+        offered=row.offered,
+        epoch=row.epoch,
+        room=row.room,
+        access_revision=row.access_revision,
+    )
+
+
+def standing(tx: Tx, context: Context, executor_id: str) -> Standing:
+    admitting = tx.all(_SHARES, executor=executor_id, person=context.person)
+    return Standing(
+        executor=condition(tx, executor_row(tx, executor_id)),
+        shares=[(kind, subject) for kind, subject in admitting],
+        granted=tx.column(_GRANTED, executor=executor_id, agent=context.agent),
+    )
+
+
+def with_grants(tx: Tx, context: Context, chosen: str | None) -> list[Standing]:
+    """The chosen computer or, without a choice, all that the person may use and the agent has a grant on."""
+    ids = [chosen] if chosen else tx.column(_WITH_GRANTS, person=context.person, agent=context.agent)
+    return [standing(tx, context, executor_id) for executor_id in ids]
+
+
+def locate(tx: Tx, context: Context, chosen: str | None, operation: str) -> Standing:
+    """The one computer that a run would use.
+
+    Being awake does not count, nor does the operation: either would send work to one computer
+    today and to another tomorrow.
+    """
+    found = with_grants(tx, context, chosen)
+    fitting = [each for each in found if gates.in_scope(context, each)] or found[:1]
+    if len(fitting) > 1:
+        raise NessieError(
+            Code.SEVERAL_COMPUTERS,
+            "Several computers fit. The person must choose one: they can issue a token for it in the console.",
+        )
+    if fitting:
+        return fitting[0]
+    raise gates.ungranted(operation) if tx.one(_USABLE, person=context.person) else gates.undiscovered()
+
+
+def resolve(tx: Tx, context: Context, chosen: str | None, operation: str) -> Standing:
+    """The computer on which `operation` may run now. Resolving, binding and dispatching all ask this."""
+    found = locate(tx, context, chosen, operation)
+    if error := gates.refusal(context, found, operation):
+        raise error
+    return found

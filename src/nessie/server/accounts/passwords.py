@@ -1,0 +1,70 @@
+"""Argon2id hashing, on threads of its own so that a flood of sign-ins takes bounded memory."""
+
+import asyncio
+import secrets
+import unicodedata
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from sqlalchemy import select
+
+from nessie.protocol.errors import Code, NessieError
+from nessie.server.accounts.people import Person, as_person
+from nessie.server.plane import Plane
+from nessie.server.store.database import Record, Tx
+from nessie.server.store.tables import people
+
+MIN_LENGTH = 10
+
+_hasher = PasswordHasher()
+_threads = ThreadPoolExecutor(2, "argon2")
+
+
+def _typed(password: str) -> str:
+    # Keyboards differ in how they compose an accented letter.
+    return unicodedata.normalize("NFKC", password)
+
+
+@cache
+def _nobodys_hash() -> str:
+    return _hasher.hash(secrets.token_hex())
+
+
+def _matches(stored: str | None, password: str) -> bool:
+    # An unknown address costs as much as a known one, so timing does not tell them apart.
+    try:
+        return _hasher.verify(stored or _nobodys_hash(), _typed(password))
+    except VerificationError:
+        return False
+
+
+def _account(tx: Tx, email: str) -> Record | None:
+    return tx.one(select(people).where(people.c.email == email, people.c.active))
+
+
+async def make_hash(password: str) -> str:
+    if len(password) < MIN_LENGTH:
+        raise NessieError(Code.INVALID_ARGUMENTS, f"Choose a password of at least {MIN_LENGTH} characters.")
+    return await asyncio.wrap_future(_threads.submit(_hasher.hash, _typed(password)))
+
+
+async def _check(plane: Plane, purpose: str, email: str, password: str, address: str, wrong: str) -> Person:
+    with plane.throttle.guess(purpose, email, address):
+        account = await plane.db.read(_account, email)
+        stored = account.password_hash if account else None
+        if not await asyncio.wrap_future(_threads.submit(_matches, stored, password)) or account is None:
+            raise NessieError(Code.WRONG_PASSWORD, wrong)
+    return as_person(account)
+
+
+async def identify(plane: Plane, email: str, password: str, address: str) -> Person:
+    return await _check(
+        plane, "sign-in", email, password, address, "The email address or the password is wrong."
+    )
+
+
+async def confirm(plane: Plane, person: Person, password: str, address: str) -> None:
+    """Ask a signed-in person again. Strangers who fail at sign-in cannot use up this budget."""
+    await _check(plane, "confirmation", person.email, password, address, "The password is wrong.")

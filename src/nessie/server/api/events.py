@@ -1,0 +1,37 @@
+"""Telling an open page that something changed, so that it can look again. An event carries nothing else."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from fastapi import APIRouter
+from fastapi.responses import StreamingResponse
+
+from nessie.protocol.errors import NessieError
+from nessie.server.accounts import sessions
+from nessie.server.api.identity import SignedIn, Visitor
+from nessie.server.hub import FLEET
+
+router = APIRouter(tags=["Events"])
+
+_KEEP_ALIVE_SECONDS = 25
+_SPACING_SECONDS = 0.25
+
+
+async def _events(me: Visitor) -> AsyncIterator[bytes]:
+    hub = me.plane.hub
+    changed = True
+    while not hub.closing:
+        with hub.listen(FLEET, me.person.id) as news:
+            try:
+                await me.plane.db.read(sessions.person_of, me.secret)
+            except NessieError:
+                return
+            yield b"retry: 1000\ndata: changed\n\n" if changed else b":\n\n"
+            await asyncio.sleep(_SPACING_SECONDS)
+            changed = bool(await hub.hear(news, _KEEP_ALIVE_SECONDS))
+
+
+@router.get("/events", response_class=StreamingResponse)
+async def events(me: SignedIn) -> StreamingResponse:
+    """Server-sent events: `changed` at once, then whenever computers, agents or your runs change."""
+    return StreamingResponse(_events(me), media_type="text/event-stream", headers={"x-accel-buffering": "no"})

@@ -1,0 +1,74 @@
+"""Who is asking. A token is only ever an agent, and a session cookie only ever a person."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from fastapi import Depends, Request, Response
+
+from nessie.protocol.errors import Code, NessieError
+from nessie.server.accounts import passwords, sessions
+from nessie.server.accounts.people import Person
+from nessie.server.dispatch.calls import Caller
+from nessie.server.plane import Plane
+
+
+def plane_of(request: Request) -> Plane:
+    plane: Plane = request.app.state.plane
+    return plane
+
+
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def caller_of(request: Request, origin: str = "api") -> Caller:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    return Caller(secret.strip() if scheme.lower() == "bearer" else "", origin)
+
+
+def _cookie_name(plane: Plane) -> str:
+    # Browsers share cookies between the ports of a host, so servers on loopback need a name each.
+    return "__Host-nessie" if plane.url.startswith("https:") else f"nessie-{urlsplit(plane.url).port or 80}"
+
+
+def set_session(plane: Plane, response: Response, secret: str | None) -> None:
+    response.set_cookie(
+        _cookie_name(plane),
+        secret or "",
+        max_age=sessions.SESSION_SECONDS if secret else 0,
+        httponly=True,
+        secure=plane.url.startswith("https:"),
+        samesite="lax",
+    )
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """A signed-in person."""
+
+    plane: Plane
+    person: Person
+    secret: str
+    address: str
+
+    @property
+    def csrf_token(self) -> str:
+        return sessions.csrf_token(self.plane.keys, self.secret)
+
+    async def confirm(self, password: str) -> None:
+        await passwords.confirm(self.plane, self.person, password, self.address)
+
+
+async def visitor_of(request: Request) -> Visitor:
+    plane = plane_of(request)
+    secret = request.cookies.get(_cookie_name(plane), "")
+    visitor = Visitor(plane, await plane.db.read(sessions.person_of, secret), secret, address_of(request))
+    sent = request.headers.get("x-csrf-token", "").encode()
+    if request.method != "GET" and not hmac.compare_digest(sent, visitor.csrf_token.encode()):
+        raise NessieError(Code.FORBIDDEN, "The page is stale or not ours, so nothing was changed. Reload it.")
+    return visitor
+
+
+SignedIn = Annotated[Visitor, Depends(visitor_of)]

@@ -1,0 +1,74 @@
+"""The server's three faces, and the daemons' link, as one ASGI application."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response, WebSocket
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from nessie.protocol.errors import Code, NessieError, explain
+from nessie.protocol.frames import LINK_PATH
+from nessie.server import console, sweep
+from nessie.server.api import accounts, agents, calls, computers, drafts, events, executors
+from nessie.server.dispatch import connection
+from nessie.server.guard import Guard, error_response
+from nessie.server.mcp.endpoint import Endpoint
+from nessie.server.plane import Plane
+
+
+async def _coded(_: Request, error: Exception) -> Response:
+    """Every failure leaves as one of our codes. The framework's own answers would repeat the input."""
+    if isinstance(error, NessieError):
+        return error_response(error)
+    if isinstance(error, RequestValidationError):
+        return error_response(NessieError(Code.INVALID_ARGUMENTS, f"{explain(error.errors())}."))
+    if isinstance(error, HTTPException) and error.status_code in (404, 405):
+        return error_response(
+            NessieError(Code.NOT_FOUND, "There is nothing at this address for that method.")
+        )
+    return error_response(NessieError(Code.INVALID_ARGUMENTS, "The request's body cannot be read."))
+
+
+def create_app(plane: Plane) -> FastAPI:
+    mcp = Endpoint(plane)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        sweeping = asyncio.create_task(sweep.for_ever(plane))
+        async with mcp.transport.run():
+            yield
+        sweeping.cancel()
+
+    app = FastAPI(
+        title="Nessie",
+        version=version("nessie-executor"),
+        description="Agents send `Authorization: Bearer TOKEN`. People send the session cookie and `X-CSRF-Token`.",
+        openapi_url="/api/v1/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        lifespan=lifespan,
+    )
+    app.state.plane = plane
+    app.add_middleware(Guard, url=plane.url)
+    for failure in (NessieError, RequestValidationError, HTTPException, ClientDisconnect):
+        app.add_exception_handler(failure, _coded)
+
+    for path in ("/mcp", "/mcp/runs/{run}"):
+        app.router.add_route(path, mcp, include_in_schema=False)  # type: ignore[arg-type]
+    for subject in (calls, accounts, computers, agents, drafts, events, executors):
+        app.include_router(subject.router, prefix="/api/v1")
+
+    @app.websocket(LINK_PATH)
+    async def link(socket: WebSocket) -> None:
+        await connection.serve(plane, socket)
+
+    @app.get("/healthz", include_in_schema=False)
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    console.add_to(app)
+    return app

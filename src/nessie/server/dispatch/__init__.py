@@ -1,0 +1,1 @@
+"""Runs, bindings, the command queue and its receipts."""

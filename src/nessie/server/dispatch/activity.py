@@ -1,0 +1,115 @@
+"""Runs and their commands, as people see them. Only a run's person and its computer's owner do."""
+
+from sqlalchemy import bindparam, or_, select
+
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.model import Model
+from nessie.protocol.states import Stage, Status
+from nessie.server.accounts.people import Person
+from nessie.server.dispatch import runs as run_rules
+from nessie.server.store.database import Record, Tx
+from nessie.server.store.tables import agents, commands, executors, people, runs
+
+PAGE = 200
+
+_VISIBLE = (
+    select(
+        runs,
+        agents.c.denied_tools,
+        agents.c.name.label("agent_name"),
+        people.c.name.label("person_name"),
+        executors.c.name.label("computer_name"),
+        executors.c.owner_id,
+    )
+    .join_from(runs, agents)
+    .join_from(runs, people)
+    .outerjoin_from(runs, executors)
+    .where(or_(runs.c.person_id == bindparam("person"), executors.c.owner_id == bindparam("person")))
+)
+_LOOKING = ("workspace.changes", "workspace.diff", "workspace.download")
+
+
+class Run(Model):
+    id: str
+    title: str | None
+    agent_id: str
+    agent: str
+    person: str
+    computer_id: str | None
+    computer: str | None
+    origin: str
+    draft_changes: int
+    created_at: float
+    used_at: float
+    ended: bool
+
+
+class Step(Model):
+    """One command of a run, without its arguments or its result."""
+
+    position: int
+    id: str
+    operation: str
+    by_person: bool
+    stage: Stage
+    status: Status
+    code: Code | None
+    created_at: float
+    finished_at: float | None
+
+
+def as_run(tx: Tx, row: Record) -> Run:
+    return Run(
+        id=row.id,
+        title=run_rules.title(tx, row),
+        agent_id=row.agent_id,
+        agent=row.agent_name,
+        person=row.person_name,
+        computer_id=row.executor_id,
+        computer=row.computer_name,
+        origin=row.origin,
+        draft_changes=row.draft_changes,
+        created_at=row.created_at,
+        used_at=row.used_at,
+        ended=run_rules.is_over(tx, row),
+    )
+
+
+def visible(tx: Tx, person: Person, run_id: str) -> Record:
+    row = tx.one(_VISIBLE.where(runs.c.id == run_id), person=person.id)
+    if row is None:
+        raise NessieError(Code.NOT_FOUND, "There is no such run.")
+    return row
+
+
+def one_run(tx: Tx, person: Person, run_id: str) -> Run:
+    return as_run(tx, visible(tx, person, run_id))
+
+
+def list_runs(tx: Tx, person: Person, *, with_draft: bool = False, before: str | None = None) -> list[Run]:
+    """Newest first, a page at a time. `before` is the id of the previous page's last run."""
+    query = _VISIBLE.order_by(runs.c.id.desc()).limit(PAGE)
+    if with_draft:
+        query = query.where(runs.c.draft_changes > 0)
+    if before:
+        query = query.where(runs.c.id < before)
+    return [as_run(tx, row) for row in tx.all(query, person=person.id)]
+
+
+def steps(tx: Tx, person: Person, run_id: str, *, before: int | None = None) -> list[Step]:
+    """Newest first, a page at a time. `before` is the position of the previous page's last step."""
+    visible(tx, person, run_id)
+    query = select(commands).where(commands.c.run_id == run_id, commands.c.operation.not_in(_LOOKING))
+    if before is not None:
+        query = query.where(commands.c.position < before)
+    return [
+        Step(
+            by_person=row.person_id is not None,
+            **{name: getattr(row, name) for name in Step.model_fields if name != "by_person"},
+        )
+        for row in tx.all(query.order_by(commands.c.position.desc()).limit(PAGE))
+    ]
+
+
+def end_run(tx: Tx, person: Person, run_id: str) -> None:
+    run_rules.end(tx, visible(tx, person, run_id), person=person.id)

@@ -1,0 +1,52 @@
+"""Telling an agent what it has to work with."""
+
+from nessie.protocol.errors import NessieError
+from nessie.protocol.operations import AGENT_OPERATIONS, Operation
+from nessie.protocol.results import WorkspaceInfo
+from nessie.server.access import gates, resolver, tokens
+from nessie.server.access.gates import Context
+from nessie.server.dispatch import runs
+from nessie.server.dispatch.calls import Caller
+from nessie.server.fleet import descriptors, presence
+from nessie.server.store.database import Tx
+
+
+def _asking(tx: Tx, caller: Caller, run_id: str) -> tuple[Context, str | None]:
+    token = tokens.authenticate(tx, caller.secret)
+    run = runs.existing(tx, token, run_id)
+    return (runs.context(run), run.executor_id) if run else (runs.token_context(tx, token), token.executor_id)
+
+
+def granted(tx: Tx, caller: Caller, run_id: str) -> list[Operation]:
+    """The agent's operations, whether or not the computer is awake."""
+    context, chosen = _asking(tx, caller, run_id)
+    names = {
+        name for each in resolver.with_grants(tx, context, chosen) if each.shares for name in each.granted
+    }
+    return [
+        each
+        for each in AGENT_OPERATIONS.values()
+        if each.name in names and each.name not in context.denied_tools
+    ]
+
+
+def describe(tx: Tx, caller: Caller, run_id: str) -> WorkspaceInfo:
+    presence.store_silent_as_offline(tx)
+    context, chosen = _asking(tx, caller, run_id)
+    found = resolver.locate(tx, context, chosen, "any operation")
+    if not found.shares:
+        raise gates.undiscovered()
+    refusals: dict[str, NessieError | None] = {
+        name: gates.refusal(context, found, name) for name in AGENT_OPERATIONS
+    }
+    info: WorkspaceInfo = {
+        "available": [name for name, error in refusals.items() if error is None],
+        "unavailable": {name: error.to_json() for name, error in refusals.items() if error},
+    }
+    descriptor = descriptors.load(tx, found.executor.id, found.executor.approved_revision)
+    if descriptor and found.granted:
+        info["folder"] = descriptor.folder
+        info["platform"] = f"{descriptor.platform.system} {descriptor.platform.machine}"
+        info["sandbox"] = descriptor.backend
+        info["limits"] = descriptor.limits.model_dump()
+    return info

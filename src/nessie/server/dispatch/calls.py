@@ -1,0 +1,154 @@
+"""An agent's call, from its token to its outcome. The API and MCP both come through here."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import bindparam
+
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.frames import Cancel
+from nessie.protocol.operations import Operation, encode
+from nessie.protocol.states import Stage, Status
+from nessie.server.access import resolver, tokens
+from nessie.server.audit import trail
+from nessie.server.dispatch import bindings, outcomes, queue, runs
+from nessie.server.dispatch.outcomes import Outcome
+from nessie.server.fleet import presence
+from nessie.server.plane import Plane
+from nessie.server.store.database import Record, Tx
+from nessie.server.store.keys import new_id
+from nessie.server.store.tables import commands
+
+WAIT_SECONDS = 45
+"""After this a caller gets a handle, as some MCP clients give up at 60 s."""
+
+_USED_AT_STEP = 60
+_BY_KEY = outcomes.COMMANDS.where(
+    commands.c.run_id == bindparam("run"), commands.c.idempotency_digest == bindparam("key")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """A token, not yet checked: each transaction checks it for itself."""
+
+    secret: str
+    origin: str
+
+
+def _submit(tx: Tx, caller: Caller, run_id: str, order: queue.Order, keyed: bool) -> Outcome:
+    run = runs.reach(tx, tokens.authenticate(tx, caller.secret), run_id, caller.origin)
+    if keyed and (first := tx.one(_BY_KEY, run=run.id, key=order.idempotency_digest)):
+        if first.arguments_digest != order.arguments_digest:
+            raise NessieError(
+                Code.IDEMPOTENCY_MISMATCH, "That idempotency key was used for a different call."
+            )
+        return outcomes.of(tx, first)
+    runs.check_live(tx, run)
+    run = bindings.ensure(tx, run, order.operation)
+    found = resolver.resolve(tx, runs.context(run), run.executor_id, order.operation)
+    queue.submit(tx, run, found.executor, order)
+    if tx.now - run.used_at > _USED_AT_STEP:
+        runs.change(tx, run.id, used_at=tx.now)
+    return Outcome(order.id, run.id, order.operation, Status.PENDING)
+
+
+def _record_refusal(tx: Tx, caller: Caller, run_id: str, operation: str, gate: str) -> None:
+    presence.store_silent_as_offline(tx)
+    token = tokens.authenticate(tx, caller.secret)
+    run = runs.existing(tx, token, run_id)
+    trail.record(
+        tx,
+        "command.refused",
+        person=token.person_id,
+        agent=token.agent_id,
+        executor=run.executor_id if run else token.executor_id,
+        run=run.id if run else None,
+        operation=operation,
+        gate=gate,
+    )
+
+
+async def call(
+    plane: Plane,
+    caller: Caller,
+    run_id: str,
+    operation: Operation,
+    given: object,
+    *,
+    idempotency_key: str | None = None,
+    seconds: float = WAIT_SECONDS,
+) -> Outcome:
+    call_id = new_id("call")
+    arguments = encode(operation, given)
+    order = queue.Order(
+        call_id,
+        operation.name,
+        arguments,
+        plane.keys.digest("idempotency", idempotency_key or call_id),
+        plane.keys.digest(operation.name, arguments),
+    )
+    transact = plane.db.write if operation.changes else plane.db.note
+    with plane.hub.listen(call_id) as settled:
+        try:
+            outcome = await transact(_submit, caller, run_id, order, idempotency_key is not None)
+        except NessieError as error:
+            if error.gate:
+                await plane.db.note(_record_refusal, caller, run_id, operation.name, error.gate)
+            raise
+        if outcome.id == call_id:
+            return await plane.hub.hear(settled, seconds) or outcome
+    return await wait(plane, caller, outcome.id, seconds)
+
+
+def _own(tx: Tx, caller: Caller, call_id: str) -> Record:
+    token = tokens.authenticate(tx, caller.secret)
+    command = tx.one(outcomes.BY_ID, command=call_id)
+    if (
+        command is None
+        or command.person_id is not None
+        or (command.agent_id, command.run_person_id) != (token.agent_id, token.person_id)
+        or token.executor_id not in (None, command.executor_id)
+    ):
+        raise NessieError(Code.NOT_FOUND, "There is no such call.")
+    return command
+
+
+async def wait(plane: Plane, caller: Caller, call_id: str, seconds: float = WAIT_SECONDS) -> Outcome:
+    with plane.hub.listen(call_id) as settled:
+        outcome = await plane.db.read(lambda tx: outcomes.of(tx, _own(tx, caller, call_id)))
+        return (
+            outcome
+            if outcome.status is not Status.PENDING
+            else await plane.hub.hear(settled, seconds) or outcome
+        )
+
+
+def _cancel(tx: Tx, caller: Caller, call_id: str) -> None:
+    command = _own(tx, caller, call_id)
+    if command.status != Status.PENDING:
+        return
+    if command.stage == Stage.QUEUED:
+        outcomes.fail(tx, command, NessieError(Code.CANCELLED, Code.CANCELLED.meaning))
+    else:
+        epoch = resolver.executor_row(tx, command.executor_id).epoch
+        tx.after(tx.hub.send, command.executor_id, epoch, Cancel(command=command.id))
+
+
+async def cancel(plane: Plane, caller: Caller, call_id: str, seconds: float = 5) -> Outcome:
+    """Ask for a call to stop, and say what became of it. A change that has begun runs to its end."""
+    await plane.db.write(_cancel, caller, call_id)
+    return await wait(plane, caller, call_id, seconds)
+
+
+def result(plane: Plane, outcome: Outcome) -> dict[str, Any]:
+    """What the agent gets of a finished call. Raises its error."""
+    body = outcome.result()
+    if outcome.operation == "workspace.review":
+        body["review_url"] = f"{plane.url}/drafts/{outcome.run}"
+    return body
+
+
+def start_run(tx: Tx, caller: Caller, title: str | None) -> str:
+    run_id: str = runs.start(tx, tokens.authenticate(tx, caller.secret), caller.origin, title).id
+    return run_id

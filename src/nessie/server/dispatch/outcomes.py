@@ -1,0 +1,117 @@
+"""What became of a command: storing it, sealed, and telling whoever waits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import bindparam, delete, select, update
+
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.operations import AGENT_OPERATIONS, OPERATIONS
+from nessie.protocol.states import Stage, Status
+from nessie.server.audit import trail
+from nessie.server.store.database import Record, Tx
+from nessie.server.store.tables import commands, executors, payloads, runs
+
+KEEP_SECONDS = 3600
+
+COMMANDS = (
+    select(commands, runs.c.agent_id, runs.c.person_id.label("run_person_id"), executors.c.owner_id)
+    .join_from(commands, runs)
+    .join_from(commands, executors)
+)
+BY_ID = COMMANDS.where(commands.c.id == bindparam("command"))
+CHANGE = update(commands).where(commands.c.position == bindparam("at"))
+PAYLOAD = select(payloads.c.sealed_body).where(payloads.c.position == bindparam("at"))
+_REPLACE = update(payloads).where(payloads.c.position == bindparam("at"))
+_ERASE = delete(payloads).where(payloads.c.position == bindparam("at"))
+
+UNKNOWN = NessieError(
+    Code.UNKNOWN_OUTCOME,
+    "The computer went silent before it reported, so this call may or may not have taken effect. When it is "
+    "back, look before you repeat the call, or repeat it with the same idempotency key.",
+)
+
+
+def unreadable() -> NessieError:
+    return NessieError(Code.FRAME_REFUSED, "The computer sent a result that cannot be read.")
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    id: str
+    run: str
+    operation: str
+    status: Status
+    code: Code | None = None
+    body: bytes | None = None
+    """The result, or the error if there is a code, as JSON. None while pending and once erased."""
+
+    def result(self) -> dict[str, Any]:
+        """The result of a finished command. Raises its error."""
+        if self.body is None:
+            code = self.code or Code.RESULT_ERASED
+            raise NessieError(code, code.meaning)
+        try:
+            body = dict(from_json(self.body))
+            error = NessieError.from_json(body) if self.code else None
+        except (ValueError, TypeError, KeyError):
+            raise unreadable() from None
+        if error:
+            raise error
+        return body
+
+
+def status_of(code: Code | None) -> Status:
+    return (
+        Status.SUCCEEDED
+        if code is None
+        else Status.UNKNOWN_OUTCOME
+        if code is UNKNOWN.code
+        else Status.FAILED
+    )
+
+
+def settle(tx: Tx, command: Record, code: Code | None, body: bytes, stage: Stage | None = None) -> None:
+    """Replace the command's arguments with its outcome. What a person only looks at is never stored."""
+    outcome = Outcome(command.id, command.run_id, command.operation, status_of(code), code, body)
+    tx.do(
+        CHANGE,
+        at=command.position,
+        stage=stage or command.stage,
+        status=outcome.status,
+        code=code,
+        finished_at=tx.now,
+    )
+    if command.operation in AGENT_OPERATIONS or OPERATIONS[command.operation].changes:
+        sealed = tx.keys.seal(f"results/{command.id}", body)
+        tx.do(_REPLACE, at=command.position, sealed_body=sealed, erase_at=tx.now + KEEP_SECONDS)
+        for person in {command.run_person_id, command.owner_id}:
+            tx.after(tx.hub.announce, person)
+    else:
+        tx.do(_ERASE, at=command.position)
+    trail.record(
+        tx,
+        f"command.{outcome.status}",
+        person=command.person_id or command.run_person_id,
+        agent=None if command.person_id else command.agent_id,
+        executor=command.executor_id,
+        run=command.run_id,
+        command=command.id,
+        operation=command.operation,
+        code=code,
+    )
+    tx.after(tx.hub.announce, command.id, outcome)
+
+
+def fail(tx: Tx, command: Record, error: NessieError) -> None:
+    settle(tx, command, error.code, to_json(error.to_json()))
+
+
+def of(tx: Tx, command: Record) -> Outcome:
+    status = Status(command.status)
+    kept = None if status is Status.PENDING else tx.one(PAYLOAD, at=command.position)
+    body = tx.keys.unseal(f"results/{command.id}", kept.sealed_body) if kept else None
+    return Outcome(
+        command.id, command.run_id, command.operation, status, command.code and Code(command.code), body
+    )

@@ -1,0 +1,1 @@
+"""Reviewing, promoting, discarding and undoing, on behalf of a person."""

@@ -1,0 +1,1 @@
+"""Computers: pairing, presence, descriptors and lifecycle."""

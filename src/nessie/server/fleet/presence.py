@@ -1,0 +1,117 @@
+"""Connecting, staying connected and going offline."""
+
+import secrets
+
+from sqlalchemy import bindparam, select, update
+
+from nessie.protocol.errors import NessieError
+from nessie.protocol.frames import SILENCE_SECONDS, Goodbye, Heartbeat, Hello, Refusal, Welcome
+from nessie.protocol.signing import VerifyingKey, digest, peek, refused, split
+from nessie.protocol.states import EXECUTOR_TRANSITIONS, ExecutorState
+from nessie.server.access import resolver
+from nessie.server.dispatch import queue, runs
+from nessie.server.fleet import descriptors, epochs
+from nessie.server.hub import FLEET, Line
+from nessie.server.store.database import Record, Tx
+from nessie.server.store.tables import executors
+
+RECONNECT_SECONDS = 10
+"""How long calls wait for a daemon whose connection closed without a goodbye."""
+
+_SILENT = select(executors.c.id).where(
+    executors.c.state == ExecutorState.ONLINE, executors.c.online_until <= bindparam("now")
+)
+
+
+def connect(tx: Tx, challenge: str, frame: bytes) -> tuple[Welcome, Line | None]:
+    """Answer a hello. If it passes, begin a new epoch and make its line the executor's only one."""
+    hello = peek(Hello, frame)
+    executor = tx.one(select(executors).where(executors.c.id == hello.executor))
+    if executor is None or not _signed(executor, frame):
+        return Welcome(nonce=hello.nonce, refusal="unknown"), None
+    descriptor = split(frame)[2]
+    if hello.challenge != challenge or hello.payload_digest != digest(descriptor):
+        raise refused("it answers another challenge")
+    if refusal := _barred(executor) or descriptors.receive(tx, executor, descriptor):
+        return Welcome(nonce=hello.nonce, refusal=refusal, revision=executor.revision), None
+
+    line = Line(executor.id, executor.epoch + 1, secrets.token_hex(32), executor.public_key)
+    epochs.change(
+        tx,
+        executor.id,
+        state=ExecutorState.ONLINE,
+        epoch=line.epoch,
+        credential_digest=tx.keys.digest("credential", line.credential),
+        room=hello.room,
+        trouble=hello.trouble,
+        last_seen=tx.now,
+        online_until=tx.now + SILENCE_SECONDS,
+    )
+    runs.set_draft_sizes(tx, executor.id, hello.drafts)
+    queue.take_back(tx, executor.id, hello.held)
+    tx.after(tx.hub.attach, line)
+    return Welcome(nonce=hello.nonce, epoch=line.epoch, credential=line.credential, now=int(tx.now)), line
+
+
+def _signed(executor: Record, hello: bytes) -> bool:
+    try:
+        return bool(executor.public_key and VerifyingKey(executor.public_key).open(Hello, hello))
+    except NessieError:
+        return False
+
+
+def _barred(executor: Record) -> Refusal | None:
+    if ExecutorState.ONLINE not in EXECUTOR_TRANSITIONS[executor.state]:
+        return "revoked"
+    return "unconfirmed" if executor.confirmed_at is None or executor.accepted_at is None else None
+
+
+def current(tx: Tx, line: Line) -> Record:
+    """The executor, if the line's epoch still stands."""
+    executor = resolver.executor_row(tx, line.executor)
+    if executor.epoch != line.epoch or executor.state != ExecutorState.ONLINE:
+        raise refused("its epoch is over")
+    return executor
+
+
+def beat(tx: Tx, line: Line, heartbeat: Heartbeat) -> None:
+    executor = current(tx, line)
+    tx.do(
+        update(executors).where(executors.c.id == line.executor),
+        trouble=heartbeat.trouble,
+        last_seen=tx.now,
+        online_until=tx.now + SILENCE_SECONDS,
+    )
+    if heartbeat.trouble != executor.trouble:
+        tx.after(tx.hub.announce, FLEET)
+    if heartbeat.drafts is not None:
+        runs.set_draft_sizes(tx, line.executor, heartbeat.drafts)
+
+
+def leave(tx: Tx, line: Line, goodbye: Goodbye) -> None:
+    current(tx, line)
+    queue.take_back(tx, line.executor, goodbye.held)
+    _go_offline(tx, line.executor)
+
+
+def lose(tx: Tx, line: Line) -> None:
+    """The socket closed. Unless a newer one has taken its place, wait only briefly for the next."""
+    tx.do(
+        update(executors).where(
+            executors.c.id == line.executor,
+            executors.c.credential_digest == tx.keys.digest("credential", line.credential),
+            executors.c.online_until > tx.now + RECONNECT_SECONDS,
+        ),
+        online_until=tx.now + RECONNECT_SECONDS,
+    )
+
+
+def store_silent_as_offline(tx: Tx) -> None:
+    for executor_id in tx.column(_SILENT, now=tx.now):
+        _go_offline(tx, executor_id)
+
+
+def _go_offline(tx: Tx, executor_id: str) -> None:
+    epochs.change(tx, executor_id, state=ExecutorState.OFFLINE, trouble=None)
+    queue.abandon(tx, executor_id)
+    tx.after(tx.hub.cut, executor_id)

@@ -1,0 +1,38 @@
+"""The parts of a running server that use cases reach for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from nessie.protocol.errors import Code, NessieError
+from nessie.server.accounts.throttle import Throttle
+from nessie.server.hub import Hub
+from nessie.server.store import schema
+from nessie.server.store.database import Database
+from nessie.server.store.keys import Keys
+
+
+@dataclass(frozen=True)
+class Plane:
+    url: str
+    """The origin at which people, agents and daemons reach the server."""
+    db: Database
+    keys: Keys
+    hub: Hub
+    throttle: Throttle
+
+    @classmethod
+    def open(cls, data_dir: Path, url: str, database_url: str | None = None) -> Self:
+        database = data_dir / "nessie.db"
+        if database_url is not None:
+            if not database_url.startswith("sqlite:///"):
+                raise NessieError(Code.INVALID_ARGUMENTS, "The database's address must be sqlite:///PATH.")
+            database = Path(database_url.removeprefix("sqlite:///"))
+        key_file = data_dir / "keys.json"
+        keys = Keys.load(key_file) if key_file.exists() or database.exists() else Keys.create(key_file)
+        if not database.exists():
+            database.touch(0o600)
+        hub = Hub()
+        db = Database(database, keys, hub)
+        db.write_now(schema.upgrade)
+        return cls(url, db, keys, hub, Throttle())

@@ -1,0 +1,42 @@
+"""What happens because time has passed."""
+
+import asyncio
+import itertools
+import logging
+
+from sqlalchemy import delete, select
+
+from nessie.server.dispatch import queue
+from nessie.server.fleet import pairing, presence
+from nessie.server.plane import Plane
+from nessie.server.store.database import Tx
+from nessie.server.store.tables import candidates, invitations, payloads, reviews, sessions
+
+log = logging.getLogger(__name__)
+
+_ERASED_AT_ONCE = 2000
+
+
+def _time_out(tx: Tx) -> None:
+    presence.store_silent_as_offline(tx)
+    queue.expire(tx)
+
+
+def _erase(tx: Tx) -> bool:
+    """Whether more is due. A bounded batch holds the write lock only briefly."""
+    pairing.expire(tx)
+    for table in (candidates, invitations, reviews, sessions):
+        tx.do(delete(table).where(table.c.expires_at <= tx.now))
+    due = select(payloads.c.position).where(payloads.c.erase_at <= tx.now).limit(_ERASED_AT_ONCE)
+    return tx.do(delete(payloads).where(payloads.c.position.in_(due))) == _ERASED_AT_ONCE
+
+
+async def for_ever(plane: Plane) -> None:
+    for second in itertools.count():
+        try:
+            await plane.db.write(_time_out)
+            while second % 5 == 0 and await plane.db.write(_erase):
+                pass
+        except Exception:
+            log.exception("The sweep failed, and will be tried again.")
+        await asyncio.sleep(1)
