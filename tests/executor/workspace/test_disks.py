@@ -1,6 +1,7 @@
 """Real full, mounted and case-blind disks, each in a mount namespace that ends with its test."""
 
 import ctypes
+import errno
 import os
 import shutil
 import subprocess
@@ -8,9 +9,11 @@ import sys
 import traceback
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from nessie.executor.workspace.swap import Swap
 from tests.executor.workspace.desk import Desk, refused
 
 CLONE_NEWNS = 0x20000
@@ -190,3 +193,33 @@ def test_names_that_a_case_blind_disk_cannot_hold_side_by_side_are_not_promotabl
         with refused("not_promotable", "cannot hold B.txt beside b.txt"):
             desk.promote(["B.txt"])
         assert desk.files() == {"b.txt": b"owner's"}
+
+
+def then(method, act):
+    """Patch a step of `Swap`, so that `act` follows it."""
+    original = getattr(Swap, method)
+    return mock.patch.object(Swap, method, lambda *arguments: (original(*arguments), act()))
+
+
+@in_own_namespace
+def test_a_mount_made_during_a_promotion_is_not_written_to(base):
+    desk = Desk(base)
+    desk.own({"d": None})
+    desk.write("d/a")
+    # The same folder through another mount, so that the staged file is still found there.
+    with then("stage", lambda: run("mount", "--bind", desk.root / "d", desk.root / "d")), refused("conflict"):
+        desk.promote()
+    assert "d/a" not in desk.files()
+
+
+@needs_exfat
+@in_own_namespace
+def test_a_case_only_rename_survives_a_recovery_that_is_interrupted(base):
+    fail = mock.Mock(side_effect=OSError(errno.EIO, "I/O error"))
+    with case_blind(base) as desk:
+        desk.own({"readme": "text"})
+        desk.call("file.move", path="readme", to="README")
+        with then("swap", fail), then("unstage", fail), refused("host_error"):
+            desk.promote()
+        desk.reopen()
+        assert desk.files() == {"readme": b"text"}

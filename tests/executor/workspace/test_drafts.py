@@ -161,8 +161,9 @@ def test_a_change_is_committed_with_a_full_sync(desk):
         assert connection.execute("PRAGMA synchronous").fetchone() == (2,)
 
 
-def test_a_discard_by_another_process_during_an_edit_is_not_half_undone(desk, tmp_path, monkeypatch):
-    desk.own({"a": "one two"})
+@pytest.mark.parametrize("path", ["a", "untouched"])
+def test_a_discard_by_another_process_during_an_edit_is_not_half_undone(desk, tmp_path, monkeypatch, path):
+    desk.own({"a": "one two", "untouched": "one two"})
     desk.edit("a", "one", "1")
     commit = Amendment.commit
 
@@ -174,8 +175,8 @@ def test_a_discard_by_another_process_during_an_edit_is_not_half_undone(desk, tm
 
     desk.write("b", "one two")
     monkeypatch.setattr(Amendment, "commit", discard_first)
-    desk.edit("a", "two", "2")
-    assert (desk.read("a"), desk.workspace.change_count("run")) == ("one 2", 1)
+    desk.edit(path, "two", "2")
+    assert (desk.read(path), desk.workspace.change_count("run")) == ("one 2", 1)
 
 
 def test_a_slow_search_holds_up_nothing_and_sees_one_state_of_the_draft(desk, monkeypatch):

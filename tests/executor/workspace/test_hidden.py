@@ -86,7 +86,7 @@ def test_a_hard_link_to_a_hidden_file_is_hidden_too(desk):
     for operation, more in [("read", {}), ("copy", {"to": "b"}), ("edit", {"old": "s", "new": "t"})]:
         with refused("path_hidden"):
             desk.call(f"file.{operation}", path="alias", **more)
-    assert desk.found("secret") == []
+    assert desk.call("file.search", pattern="secret") == desk.call("file.search", pattern="a wrong guess")
     assert desk.read("twin") == "plain"
 
 

@@ -314,3 +314,13 @@ def test_a_selection_that_differs_from_its_manifest_is_refused(desk):
             arguments = {"changes": changes, "manifest_digest": manifest_digest(signed), "by_owner": True}
             desk.call("workspace.promote", digest=seen.digest, **arguments)
     assert desk.files() == {}
+
+
+def test_content_that_changes_just_after_it_was_checked_is_not_shown_as_reviewed(desk, monkeypatch):
+    desk.own({"a": "base"})
+    desk.write("a")
+    change, build = desk.changes()["a"].id, review.build
+    desk.reopen()
+    monkeypatch.setattr(review, "build", lambda view: (build(view), desk.own({"a": "BASE"}))[0])
+    with refused("review_stale"):
+        desk.call("workspace.diff", changes=[change])

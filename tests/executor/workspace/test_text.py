@@ -182,3 +182,9 @@ def test_arguments_that_make_no_sense_change_nothing(desk, operation, arguments)
     with refused("invalid_arguments"):
         desk.call(operation, path="a", **arguments)
     assert desk.workspace.change_count("run") == 0
+
+
+def test_next_offset_is_the_start_of_a_character_in_a_named_encoding_too(desk):
+    desk.own({"a": "\u65e5\u672c".encode("shift_jis")})
+    result = desk.call("file.read", path="a", max_bytes=3, encoding="shift_jis")
+    assert (result["content"], result["next_offset"]) == ("\u65e5", 2)

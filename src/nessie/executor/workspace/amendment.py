@@ -87,14 +87,12 @@ class Amendment:
                     f"{path} changed on disk after you read it. Read it again, then redo your change.",
                 )
 
-    def put(
-        self, node: Node, version: Version, *, base: Version | None = None, moved_from: str | None = None
-    ) -> None:
-        """Give `node` this version. `base` names what it was made from, where that is not the current one."""
+    def put(self, node: Node, version: Version, *, moved_from: str | None = None) -> None:
+        """Give `node` this version, whose content the draft must have been given."""
         self.check_path(node, "folder" in (version.kind, node.kind))
         for parent in node.missing_parents:
             self.put(parent._replace(missing_parents=()), FOLDER)
-        base = base or self.base(node)
+        base = self.base(node)
         if version.same(base):
             self._records[node.path] = None
             return

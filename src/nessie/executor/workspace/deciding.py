@@ -47,7 +47,7 @@ def approved(rebuilt: Review, arguments: PromoteArguments) -> list[Item]:
 def promote(view: View, reads: Reads, arguments: PromoteArguments, command: str) -> Applied:
     draft, disk, store = view.draft, view.disk, view.draft.store
     items = {item.record.path: item for item in approved(review.build(view), arguments)}
-    folder_steps = _implied_folders(view, set(items))
+    folder_steps = _implied_folders(view, items)
     steps = manifest.complete(disk, [*(_step(disk, item) for item in items.values()), *folder_steps])
     backups = undo_pieces(store, command)
 
@@ -110,14 +110,16 @@ def _step(disk: Disk, item: Item) -> Step:
     )
 
 
-def _implied_folders(view: View, paths: set[str]) -> list[Step]:
+def _implied_folders(view: View, items: dict[str, Item]) -> list[Step]:
     """Steps for the folders that come with the first change inside them, or go with the last."""
-    steps, done = [], set(paths)
-    for path in names.all_parents(paths):
+    steps, done = [], set(items)
+    needed = set(names.all_parents(path for path, item in items.items() if item.record.version.kind))
+    for path in names.all_parents(items):
         record = view.draft.get(path)
         if not record or not record.implied:
             continue
-        if record.version.kind or all(inner.path in done for inner in view.draft.under(path)):
+        emptied = not record.version.kind and all(inner.path in done for inner in view.draft.under(path))
+        if path in needed or emptied:
             info = view.disk.exact_info(path)
             before = view.disk.version(path, info) if info and info.kind == "folder" else ABSENT
             steps.append(Step(path, before, record.version))

@@ -130,8 +130,10 @@ class Draft:
         folders = {path for path, record in records.items() if record and record.is_folder}
         for path in folders.union(names.all_parents(records)):
             folder = self.get(path)
-            if folder and folder.is_folder and folder.implied != any(self.under(path)):
-                self._replace(path, folder._replace(implied=not folder.implied))
+            if folder and folder.is_folder:
+                implied = any(self.under(path, present=folder.kind == "created"))
+                if implied != folder.implied:
+                    self._replace(path, folder._replace(implied=implied))
         if not self.changes:
             self.clear()
             return

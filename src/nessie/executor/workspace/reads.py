@@ -1,11 +1,13 @@
 """Which version of each file a run last read, so that it cannot overwrite work that it has not seen.
 
-Kept apart from the drafts and not synced, so that a read never waits for the disk. A power cut can forget
-the last reads; the review still shows all that a promotion would replace.
+Kept apart from the drafts and not synced, so that a read never waits for the disk. A power cut or a full
+disk can lose the last reads; the review still shows all that a promotion would replace.
 """
 
+import sqlite3
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from nessie.executor.workspace.database import Database
@@ -31,11 +33,12 @@ class Reads:
             return dict(row for path in paths for row in connection.execute(query, (run, path)))
 
     def note(self, run: str, marks: Mapping[str, bytes]) -> None:
-        known = self.marks(run, marks)
-        now = time.time()
-        if rows := [(run, path, mark, now) for path, mark in marks.items() if known.get(path) != mark]:
-            with self.database.connection() as connection, self.database.transaction(connection):
-                connection.executemany("REPLACE INTO reads VALUES (?, ?, ?, ?)", rows)
+        with suppress(sqlite3.OperationalError):
+            known = self.marks(run, marks)
+            now = time.time()
+            if rows := [(run, path, mark, now) for path, mark in marks.items() if known.get(path) != mark]:
+                with self.database.connection() as connection, self.database.transaction(connection):
+                    connection.executemany("REPLACE INTO reads VALUES (?, ?, ?, ?)", rows)
 
     def expire(self, before: float) -> None:
         with self.database.connection() as connection:

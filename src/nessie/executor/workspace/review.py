@@ -210,7 +210,9 @@ class _Builder:
         folder = self._view.disk.folder(top)
         for name, kind in folder.entries().items() if folder else ():
             record = self._records.get(f"{top}/{name}")
-            if not record or record.version.kind or (kind == "folder" and not self._is_cleared(record.path)):
+            if not record or record.version.kind or record.base.kind != kind:
+                return False
+            if kind == "folder" and not self._is_cleared(record.path):
                 return False
         return True
 

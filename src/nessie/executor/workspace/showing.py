@@ -83,34 +83,32 @@ class Reviews:
             changes.append(change)
         return changes, found.digest, None
 
-    def _item(self, view: View, change: str) -> Item:
+    def _items(self, view: View, changes: list[str]) -> list[Item]:
         found = self._remembered(view)
-        item = found.items.get(change) if found else None
-        if not item or not _still_holds(view, item):
-            item = self._fresh(view).items.get(change)
-        if not item:
+        if not found or not all(_still_holds(view, found.items.get(change)) for change in changes):
+            found = self._fresh(view)
+        if not found.items.keys() >= set(changes):
             raise review.stale()
-        return item
+        return [found.items[change] for change in changes]
 
     def diffs(self, view: View, changes: list[str]) -> Diffs:
         diffs: list[Diff] = []
         left = _PAGE_BYTES
-        for change in changes:
-            item = self._item(view, change)
+        for item in self._items(view, changes):
             if _is_hidden(item):
-                shown = Diff(change=change, form="text", note="The computer's policy hides this file.")
+                shown = Diff(change=item.id, form="text", note="The computer's policy hides this file.")
             else:
                 shown = diff(item, side(view, item, "current"), side(view, item, "draft"))
             size = len(shown.model_dump_json(ensure_ascii=True))
             if size > _PAGE_BYTES:
-                shown, size = Diff(change=change, form="too_large"), 0
+                shown, size = Diff(change=item.id, form="too_large"), 0
             if (left := left - size) < 0:
                 break
             diffs.append(shown)
         return Diffs(diffs=diffs)
 
     def download(self, view: View, arguments: DownloadArguments) -> Chunk:
-        item = self._item(view, arguments.change)
+        (item,) = self._items(view, [arguments.change])
         if _is_hidden(item):
             raise hidden_error(item.record.path)
         source = side(view, item, arguments.side)
@@ -123,7 +121,9 @@ def _is_hidden(item: Item) -> bool:
     return item.verdict.obstacle is not None and item.verdict.obstacle.block == "hidden"
 
 
-def _still_holds(view: View, item: Item) -> bool:
+def _still_holds(view: View, item: Item | None) -> bool:
+    if not item:
+        return False
     path = item.record.path
     try:
         return view.draft.get(path) == item.record and (
