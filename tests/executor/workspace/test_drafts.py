@@ -54,6 +54,8 @@ def test_appends_and_moves_of_many_pieces_arrive_whole(desk):
     desk.undo()
     assert desk.files() == {"folder": None, "folder/a": data}
     assert stored_bytes(desk) == 0
+    desk.workspace.expire()
+    assert (desk.state / "drafts.sqlite3").stat().st_size < MIB
 
 
 @pytest.mark.parametrize("padding", [0, 2 * MIB])

@@ -11,6 +11,9 @@ from nessie.protocol.model import MIB
 
 BUSY_SECONDS = 60
 IDLE_CONNECTIONS = 4
+_WORTH_SHRINKING = 8 * MIB
+# Shrinking copies all that is still in use, and writers wait for it.
+_QUICK_TO_REWRITE = 256 * MIB
 
 
 class Database:
@@ -44,7 +47,7 @@ class Database:
         with self.connection() as connection:
             if not self._stored_version(connection):
                 connection.executescript(
-                    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+                    "PRAGMA journal_mode = WAL;"
                     f"BEGIN; {schema}; PRAGMA user_version = {self._version}; COMMIT"
                 )
 
@@ -88,9 +91,14 @@ class Database:
             yield
 
     def shrink(self, connection: sqlite3.Connection) -> None:
-        """Give the space of deleted rows back to the disk."""
-        with self._writer:
-            connection.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
+        """Give the space of deleted rows back to the disk. Until then, new rows use it."""
+        page, pages, free = (
+            connection.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("page_size", "page_count", "freelist_count")
+        )
+        if free * page > _WORTH_SHRINKING and (pages - free) * page < _QUICK_TO_REWRITE:
+            with self._writer:
+                connection.executescript("VACUUM; PRAGMA wal_checkpoint(PASSIVE)")
 
     def close(self) -> None:
         while self._idle:
