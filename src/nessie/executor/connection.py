@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
@@ -138,8 +138,10 @@ class Connection:
         self._stopping = True
         self._runner.release()
         deadline = system.uptime() + seconds
-        while not self._runner.idle and system.uptime() < deadline:  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
+        while not self._runner.idle and system.uptime() < deadline:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._socket.wait_closed(), 0.02)
+                return
         async with asyncio.timeout(1):
             await self._send(frames.Goodbye(held=self._runner.held))
             await self._socket.wait_closed()

@@ -45,6 +45,7 @@ class _Daemon:
         self._journal = Journal(pairing.folder / "journal.db")
         self._offer = Offer(pairing)
         self._stop = asyncio.Event()
+        self._leaving = False
         self._connection: Connection | None = None
 
     def _say(self, online: bool, reason: str) -> None:
@@ -61,6 +62,9 @@ class _Daemon:
             loops = [tasks.create_task(self._stay_connected(runner)), tasks.create_task(self._tidy())]
             gc.freeze()
             await self._stop.wait()
+            if self._connection is None:
+                await asyncio.sleep(0.3)  # it may be between two epochs
+            self._leaving = True
             if self._connection:
                 with suppress(Exception):  # the link may be lost at any point of the goodbye
                     await self._connection.leave(_FINISH_SECONDS)
@@ -76,7 +80,7 @@ class _Daemon:
 
     async def _stay_connected(self, runner: Runner) -> None:
         lost_at = system.uptime()
-        while not self._stop.is_set():
+        while not (self._pairing.record.revoked or self._leaving):
             try:
                 await self._load_key()
                 self._offer.current()
@@ -134,6 +138,8 @@ def run(pairing: Pairing) -> None:
     """Until a stop signal. A fault in any of its tasks ends the process, so it never looks healthy without them."""
     network.allowed_origin(pairing.record.server)
     log.info("Pairing %s, known to %s as %s.", pairing.id, pairing.record.server, pairing.executor)
+    if pairing.record.revoked:
+        raise NessieError(Code.WRONG_STATE, REVOKED)
     with pairing.alone():
         daemon = _Daemon(pairing)
         with asyncio.Runner(loop_factory=system.new_event_loop) as loop:

@@ -78,6 +78,7 @@ class Review(Model):
     digest: Hex32
     changes: list[Change]
     branch_switch: BranchSwitch | None
+    displaced: list[Displaced]
     may_promote: Authority
     """Which changes the person who asks may promote."""
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import bindparam, literal, or_, select, union_all
 
-from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.errors import Code, Gate, NessieError
 from nessie.protocol.states import ExecutorState, Trouble
 from nessie.server.access import gates
 from nessie.server.access.gates import Condition, Context, Standing
@@ -87,6 +87,18 @@ def locate(tx: Tx, context: Context, chosen: str | None, operation: str) -> Stan
     if fitting:
         return fitting[0]
     raise gates.ungranted(operation) if tx.one(_USABLE, person=context.person) else gates.undiscovered()
+
+
+def resolve_for_person(tx: Tx, person: str, executor_id: str) -> Condition:
+    """The computer, if this person may see or decide on a draft there now. A diff shows the owner's files."""
+    if tx.one(_SHARES, executor=executor_id, person=person) is None:
+        raise gates.closed(
+            Gate.DISCOVER, "You can no longer use this computer. Its administrator can share it."
+        )
+    executor = condition(tx, executor_row(tx, executor_id))
+    if error := gates.unready(executor):
+        raise error
+    return executor
 
 
 def resolve(tx: Tx, context: Context, chosen: str | None, operation: str) -> Standing:

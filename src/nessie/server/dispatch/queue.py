@@ -100,9 +100,9 @@ def _check_again(tx: Tx, command: Record, run: Record, executor: Condition) -> N
     if command.person_id is None:
         runs.check_live(tx, run)
         resolver.resolve(tx, runs.context(run), executor.id, command.operation)
-    elif error := gates.unready(executor):
-        raise error
-    elif command.access_revision not in (None, executor.access_revision):
+        return
+    resolver.resolve_for_person(tx, command.person_id, executor.id)
+    if command.access_revision not in (None, executor.access_revision):
         raise NessieError(
             Code.REVIEW_STALE, "Access to the computer changed meanwhile. Review the draft again."
         )

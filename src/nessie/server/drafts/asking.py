@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.model import Model
 from nessie.protocol.operations import PERSON_OPERATIONS
-from nessie.server.access import gates, resolver
+from nessie.server.access import resolver
 from nessie.server.access.gates import Condition
 from nessie.server.accounts.people import Person
 from nessie.server.dispatch import activity, outcomes, queue
@@ -28,9 +28,7 @@ def _submit(tx: Tx, person: Person, run_id: str, operation: str, command_id: str
     run = activity.visible(tx, person, run_id)
     if run.executor_id is None:
         raise NessieError(Code.NOT_FOUND, "This run has not used a computer yet, so it has no draft.")
-    executor = resolver.condition(tx, resolver.executor_row(tx, run.executor_id))
-    if error := gates.unready(executor):
-        raise error
+    executor = resolver.resolve_for_person(tx, person.id, run.executor_id)
     arguments = prepare(tx, run, executor, command_id).model_dump_json().encode()
     order = queue.Order(
         command_id,

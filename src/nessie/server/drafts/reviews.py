@@ -53,6 +53,7 @@ def _remember(
         digest=page.digest,
         changes=page.changes,
         branch_switch=page.branch_switch,
+        displaced=page.displaced,
         may_promote=authority(tx, person, run, executor),
     )
 

@@ -1,0 +1,66 @@
+import json
+import subprocess
+import sys
+
+from tests.support.commands import executor
+
+
+def test_status_shows_the_pairing_and_whether_its_daemon_runs(stack):
+    shown = executor(stack.executor_dir, "status")
+    assert shown.returncode == 0
+    for fact in ("Online.", str(stack.folder), stack.url, stack.person.computer()["fingerprint"], "No guest"):
+        assert fact in shown.stdout
+    stack.kill_executor()
+    shown = executor(stack.executor_dir, "status", stack.pairing.id[:3])
+    assert (shown.returncode, "Not running" in shown.stdout) == (1, True)
+
+
+def test_without_a_pairing_the_commands_say_how_to_make_one(tmp_path):
+    for command in ("status", "run", "policy", "drafts", "rotate-key", "forget"):
+        assert "nessie-executor pair --server" in executor(tmp_path, command).stderr
+
+
+def test_a_second_daemon_is_refused(shared):
+    assert "A daemon is running" in executor(shared.executor_dir, "run").stderr
+    assert shared.agent.run().list()["entries"]
+
+
+def test_state_that_others_can_read_or_that_is_newer_is_refused_and_left_alone(stack):
+    stack.executor.stop()
+    stack.pairing.folder.chmod(0o750)
+    assert "chmod" in executor(stack.executor_dir, "run").stderr
+    stack.pairing.folder.chmod(0o700)
+    record = stack.pairing.folder / "pairing.json"
+    record.write_text(newer := json.dumps(json.loads(record.read_text()) | {"version": 2}))
+    assert "newer version" in executor(stack.executor_dir, "run").stderr
+    assert record.read_text() == newer
+
+
+def test_drafts_are_listed_shown_as_plain_text_and_discarded(shared):
+    run = shared.agent.start_run()
+    run.edit("hello.txt", "hello", "\x1b[2Jwiped\u202e")
+    assert f"{run.id}  " in executor(shared.executor_dir, "drafts").stdout
+    shown = executor(shared.executor_dir, "drafts", "--show", run.id).stdout
+    assert "modified hello.txt\n@@ -1 +1 @@\n-hello\n+<U+001B>[2Jwiped<U+202E>\n" in shown
+    executor(shared.executor_dir, "drafts", "--discard", run.id, typed="n\n")
+    assert run.review()["changes"]
+    executor(shared.executor_dir, "drafts", "--discard", run.id, typed="y\n")
+    assert "discarded" in run.read("hello.txt")["notice"]
+
+
+def test_forgetting_stops_the_daemon_and_leaves_the_folder_and_the_servers_record(stack):
+    stack.agent.run().write("a.txt", "x")
+    assert "Nothing was changed" in executor(stack.executor_dir, "forget", typed="\n").stdout
+    assert stack.executor.running
+    assert "1 draft(s)" in executor(stack.executor_dir, "forget", typed="y\n").stdout
+    assert stack.executor.process.wait(10) == 0
+    assert list(stack.executor_dir.iterdir()) == []
+    assert [path.name for path in stack.folder.iterdir()] == ["hello.txt"]
+    assert stack.person.computer()["state"] == "offline"
+
+
+def test_the_daemon_loads_no_framework_or_http_client():
+    script = "import sys, nessie.executor.cli.running; print(*{name.split('.')[0] for name in sys.modules})"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "websockets" in loaded
+    assert not loaded & {"fastapi", "starlette", "sqlalchemy", "httpx2", "tomlkit", "mcp"}

@@ -1,0 +1,147 @@
+import http.server
+import os
+import subprocess
+import threading
+
+import pytest
+import trustme
+
+from nessie import Client
+from nessie.executor import state
+from nessie.executor.daemon import pause_after
+from nessie.local.processes import Daemon, Server
+from nessie.protocol.signing import fingerprint
+from nessie.testing import Person
+from tests.support.commands import executor
+from tests.support.programs import program
+from tests.support.relay import Relay, reroute
+from tests.support.waiting import eventually, refusal
+
+
+def test_the_daemon_comes_back_from_a_half_open_socket(stack):
+    with Relay(stack.url) as relay:
+        reroute(stack, relay.url)
+        relay.go_half_open()
+        assert stack.agent.run().write("a.txt", "x") == {"size": 1}
+
+
+def test_the_daemon_comes_back_after_the_server_restarts(stack):
+    run = stack.agent.start_run()
+    run.write("a.txt", "x")
+    stack.start_server()
+    assert run.read("a.txt")["content"] == "x"
+
+
+def test_the_pause_between_tries_is_jittered_grows_and_is_bounded():
+    assert pause_after(0) <= 0.01 < 1 < pause_after(10) <= 2.6
+    assert 15 <= pause_after(10**6) <= 30
+    assert len({pause_after(60) for _ in range(5)}) == 5
+
+
+def test_a_stop_signal_is_a_full_disconnect(stack):
+    stack.executor.process.terminate()
+    assert stack.executor.process.wait(10) == 0
+    assert stack.person.computer()["state"] == "offline"
+    assert "offline" in refusal(stack.agent.run().list).message
+
+
+def test_a_root_that_is_gone_or_replaced_is_named_and_not_shown_as_healthy(stack, folder):
+    run = stack.agent.start_run()
+    run.write("a.txt", "x")
+    folder.rename(folder.with_name("moved"))
+    folder.mkdir()
+    assert refusal(run.list).code in ("root_unavailable", "not_available")
+    assert "folder is gone or was replaced" in eventually(lambda: stack.person.computer()["unready"])
+    shown = executor(stack.executor_dir, "status")
+    assert (shown.returncode, "folder is gone or was replaced" in shown.stdout) == (1, True)
+    folder.rmdir()
+    folder.with_name("moved").rename(folder)
+    eventually(lambda: not stack.person.computer()["unready"])
+    assert run.read("a.txt")["content"] == "x"
+
+
+def test_the_daemon_listens_on_no_port(shared):
+    held = {os.readlink(entry) for entry in os.scandir(f"/proc/{shared.executor.process.pid}/fd")}
+    with open("/proc/net/tcp") as v4, open("/proc/net/tcp6") as v6:
+        rows = [line.split() for line in (*v4, *v6)]
+    assert [row[3] for row in rows if f"socket:[{row[9]}]" in held] == ["01"]  # one, and it is established
+
+
+def test_the_daemon_follows_no_redirect(stack):
+    class Redirect(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(307)
+            self.send_header("location", "/elsewhere")
+            self.send_header("content-length", "0")
+            self.end_headers()
+
+    asked = []
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Redirect) as redirector:
+        threading.Thread(target=redirector.serve_forever, daemon=True).start()
+        stack.executor.stop()
+        stack.pairing.update(server=f"http://127.0.0.1:{redirector.server_port}")
+        stack.executor = Daemon(stack.pairing)
+        eventually(lambda: len(asked) > 2)
+        redirector.shutdown()
+    assert set(asked) == {"/link/v1"}
+
+
+def pair_and_read(person, url, home, folder, environment):
+    """Enrol with the real command, run the daemon, and have an agent read through it."""
+    enrolled = person.request("POST", "/enrollments", name="Second")
+    options = ["--server", url, "--workspace", folder, "--enrollment", enrolled["enrollment"]]
+    paired = executor(home, "pair", *options, typed=enrolled["challenge"], **environment)
+    assert paired.returncode == 0, paired.stderr
+    pairing = state.find(home, None)
+    person.computer_id = enrolled["computer"]
+    person.request(
+        "POST", f"/computers/{person.computer_id}/confirmation", fingerprint=fingerprint(pairing.key.public)
+    )
+    daemon = Daemon(pairing, environment)
+    try:
+        eventually(lambda: person.computer()["waiting"])
+        person.approve()
+        person.agent_id = person.request("POST", "/agents", name="Reader")["id"]
+        person.set_grant("file.read", True)
+        with Client(
+            url, person.request("POST", f"/agents/{person.agent_id}/tokens", label="t")["token"]
+        ) as agent:
+            return agent.run().read("hello.txt")["content"]
+    finally:
+        daemon.stop()
+
+
+@pytest.mark.parametrize("offset", ["+10m", "-10m"])
+def test_a_clock_that_is_ten_minutes_off_breaks_nothing(shared, tmp_path, folder, offset):
+    listing = subprocess.check_output([program("faketime"), "-m", "-f", offset, "env"], text=True)
+    preload = next(line for line in listing.splitlines() if line.startswith("LD_PRELOAD=")).partition("=")[2]
+    environment = {"LD_PRELOAD": preload, "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    there, here = (int(subprocess.check_output(["date", "+%s"], env=each)) for each in (environment, {}))
+    assert 590 < abs(there - here) < 610
+    person = Person(shared.url, shared.person.email, shared.person.password)
+    person.http = shared.person.http
+    assert pair_and_read(person, shared.url, tmp_path / "state", folder, environment) == "hello\n"
+
+
+def test_https_and_wss_both_use_the_company_authority_and_the_proxy(tmp_path, folder, monkeypatch):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
+    server = Server(tmp_path / "server", 0, "--tls-cert", str(tmp_path / "server.pem"))
+    try:
+        untrusting = executor(tmp_path / "other", "pair", "--server", server.url, "--workspace", folder)
+        assert "certificate is not trusted" in untrusting.stderr
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        person = Person(server.url, "owner@example.com", "a long password")
+        person.join(server.first_link.partition("=")[2], "Owner")
+        assert list(person.http.cookies) == ["__Host-nessie"]
+        with Relay(server.url, proxy=True) as proxy:
+            environment = {"https_proxy": proxy.url, "HTTPS_PROXY": proxy.url, "no_proxy": "", "NO_PROXY": ""}
+            assert pair_and_read(person, server.url, tmp_path / "state", folder, environment) == "hello\n"
+        assert set(proxy.tunnels) == {server.url.removeprefix("https://")}
+        assert len(proxy.tunnels) >= 2
+    finally:
+        server.stop()

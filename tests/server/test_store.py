@@ -1,0 +1,119 @@
+import shutil
+import sqlite3
+import subprocess
+
+import pytest
+from alembic import command
+from cryptography.exceptions import InvalidTag
+
+from nessie.local.processes import Server
+from nessie.server.plane import Plane
+from nessie.server.store import schema
+from nessie.server.store.keys import Keys
+from tests.support.commands import BIN
+from tests.support.database import sql
+from tests.support.waiting import refusal
+
+
+@pytest.fixture
+def data(tmp_path):
+    Plane.open(tmp_path, "").db.close()
+    return tmp_path
+
+
+def dump(data):
+    return list(sqlite3.connect(data / "nessie.db").iterdump())
+
+
+def test_the_migrations_give_the_tables_that_the_code_expects(data):
+    Plane.open(data, "").db.write_now(lambda tx: command.check(schema.alembic_config(tx)))
+    assert "INSERT INTO \"alembic_version\" VALUES('1');" in dump(data)
+
+
+def test_a_newer_schema_stops_start_up_and_changes_nothing(data):
+    with sqlite3.connect(data / "nessie.db") as db:
+        db.execute("UPDATE alembic_version SET version_num = 'later'")
+    before = dump(data)
+    assert "newer version" in refusal(Server, data, 0).message
+    assert dump(data) == before
+
+
+def test_missing_or_foreign_keys_stop_start_up_and_change_nothing(data):
+    before = dump(data)
+    (data / "keys.json").unlink()
+    assert "missing" in refusal(Server, data, 0).message
+    Keys.create(data / "keys.json")
+    assert "another database" in refusal(Server, data, 0).message
+    assert dump(data) == before
+
+
+def test_a_second_server_on_the_same_data_is_refused(shared):
+    assert "already running" in refusal(Server, shared.server_dir, 0).message
+
+
+def test_the_server_does_not_listen_beyond_loopback_without_https(tmp_path):
+    assert "needs HTTPS" in refusal(Server, tmp_path, 0, "--host", "example.invalid").message
+
+
+def test_all_that_either_side_stores_is_out_of_other_users_reach(shared):
+    for folder in (shared.server_dir, shared.executor_dir, shared.pairing.folder):
+        assert folder.stat().st_mode & 0o077 == 0
+    for file in (*shared.server_dir.iterdir(), shared.pairing.folder / "pairing.json"):
+        assert file.stat().st_mode & 0o077 == 0, file
+
+
+def test_ciphertext_opens_only_in_its_own_row(data):
+    keys = Keys.load(data / "keys.json")
+    sealed = keys.seal("results/a", b"secret")
+    assert keys.unseal("results/a", sealed) == b"secret"
+    with pytest.raises(InvalidTag):
+        keys.unseal("results/b", sealed)
+
+
+def verify(data):
+    return subprocess.run(
+        [BIN / "nessie", "admin", "verify-audit", "--data-dir", data], capture_output=True, text=True
+    )
+
+
+def test_the_audit_trail_records_who_did_what(shared):
+    run = shared.agent.start_run()
+    run.write("a.txt", "x")
+    shared.person.undo(shared.person.promote(shared.person.review(run.id)))
+    shared.person.set_grant("file.copy", False)
+    refusal(run.copy, "hello.txt", "b.txt")
+    entries = sql(shared, "SELECT * FROM audit_entries ORDER BY position")
+    by_action = {entry["action"]: entry for entry in entries}
+    for action in (
+        "computer.confirmed",
+        "descriptor.activated",
+        "grants.changed",
+        "promotion.requested",
+        "undo.requested",
+    ):
+        assert by_action[action]["person_id"] == shared.person.id
+    assert by_action["command.refused"]["detail"] == '{"operation": "file.copy", "gate": "grant"}'
+    written = next(entry for entry in entries if entry["action"] == "command.succeeded")
+    assert (written["agent_id"], written["run_id"]) == (shared.person.agent_id, run.id)
+    assert f"whole: {len(entries)} entries" in verify(shared.server_dir).stdout
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE audit_entries SET person_id = 'x' WHERE position = 2",
+        "DELETE FROM audit_entries WHERE position = 2",
+    ],
+)
+def test_the_audit_trail_refuses_changes_and_shows_those_that_are_forced(shared, tmp_path, change):
+    with pytest.raises(sqlite3.IntegrityError):
+        sql(shared, change)
+    shutil.copy(shared.server_dir / "keys.json", tmp_path)
+    sql(shared, "VACUUM INTO ?", str(tmp_path / "nessie.db"))
+    with sqlite3.connect(tmp_path / "nessie.db") as db:
+        db.executescript(
+            f"DROP TRIGGER audit_entries_no_update; DROP TRIGGER audit_entries_no_delete; {change}"
+        )
+    checked = verify(tmp_path)
+    assert checked.returncode == 1
+    assert "altered" in checked.stderr

@@ -1,0 +1,38 @@
+from contextlib import asynccontextmanager
+
+import httpx2
+import mcp
+from mcp.client.streamable_http import streamable_http_client
+
+
+def post(stack, path, token=None, **body):
+    """One request of an agent, without the SDK's waiting and retrying."""
+    headers = {"authorization": f"Bearer {token or stack.agent_token}"}
+    return httpx2.post(f"{stack.url}/api/v1{path}", json=body, headers=headers, timeout=60).json()
+
+
+def submit(stack, run, operation, key=None, **arguments):
+    """Send a call and come back at once with its id."""
+    body = {"operation": operation, "arguments": arguments, "idempotency_key": key, "wait_s": 0}
+    return post(stack, f"/runs/{run.id}/calls", **body)["id"]
+
+
+def outcome(stack, call):
+    headers = {"authorization": f"Bearer {stack.agent_token}"}
+    return httpx2.get(f"{stack.url}/api/v1/calls/{call}", headers=headers, timeout=60).json()
+
+
+@asynccontextmanager
+async def mcp_client(url, token, mode="auto"):
+    async with (
+        httpx2.AsyncClient(headers={"authorization": f"Bearer {token}"}, timeout=60) as http,
+        mcp.Client(streamable_http_client(url, http_client=http), mode=mode) as client,
+    ):
+        yield client
+
+
+async def tool(client, name, /, **arguments):
+    """The text of a tool's result, which must not be an error."""
+    result = await client.call_tool(name, arguments)
+    assert not result.is_error, result.content
+    return result.content[0].text
