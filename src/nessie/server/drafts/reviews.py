@@ -3,12 +3,15 @@
 import base64
 from collections.abc import AsyncIterator, Sequence
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, func, insert, select
 
 from nessie.protocol import review as wire
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.limits import DRAFT_CHANGES
-from nessie.server.access import resolver
+from nessie.protocol.model import Model
+from nessie.protocol.operations import OPERATIONS
+from nessie.protocol.states import Status
+from nessie.server.access import gates, resolver
 from nessie.server.access.gates import Condition
 from nessie.server.accounts.people import Person
 from nessie.server.dispatch import activity, outcomes
@@ -16,7 +19,7 @@ from nessie.server.drafts.asking import ask, look
 from nessie.server.fleet import descriptors
 from nessie.server.plane import Plane
 from nessie.server.store.database import Record, Tx
-from nessie.server.store.tables import reviews
+from nessie.server.store.tables import commands, reviews
 
 _REVIEW_SECONDS = 24 * 3600
 
@@ -30,6 +33,31 @@ def authority(tx: Tx, person: Person, run: Record, executor: Condition) -> wire.
         return "all"
     descriptor = descriptors.load(tx, executor.id, executor.approved_revision)
     return "unflagged" if descriptor and descriptor.promoters == "run_person" else "none"
+
+
+class Standing(Model):
+    """What the server knows of a draft without asking its computer. A review outlives neither number."""
+
+    edits: int
+    """How many commands have changed the draft or promoted from it."""
+    access: int
+    unready: str | None
+
+
+def standing(tx: Tx, person: Person, run_id: str) -> Standing | None:
+    """None for a run that has no computer yet."""
+    run = activity.visible(tx, person, run_id)
+    if run.executor_id is None:
+        return None
+    executor = resolver.condition(tx, resolver.executor_row(tx, run.executor_id))
+    unready = gates.unready(executor)
+    changing = commands.c.operation.in_([name for name, operation in OPERATIONS.items() if operation.changes])
+    done = select(func.count()).where(
+        commands.c.run_id == run_id, changing, commands.c.status == Status.SUCCEEDED
+    )
+    return Standing(
+        edits=tx.only(done)[0], access=executor.access_revision, unready=unready.message if unready else None
+    )
 
 
 def _remember(

@@ -1,0 +1,13 @@
+"""The pages that people use. They only show: every change goes through the HTTP API."""
+
+from fastapi import FastAPI
+
+from nessie.server.console import accounts, agents, computers, drafts, pages, runs
+
+
+def add_to(app: FastAPI) -> None:
+    """Add the console's routes. The API's handlers of errors must be in place."""
+    for subject in (accounts, computers, agents, drafts, runs):
+        app.include_router(subject.router, include_in_schema=False)
+    app.mount("/static", pages.Assets(packages=[(__name__, "static")]))
+    pages.answer_unknown_addresses(app)

@@ -1,0 +1,51 @@
+"""The ways in: the front door, signing in, and joining by a one-time link."""
+
+import re
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from nessie.protocol.errors import NessieError
+from nessie.server.accounts import passwords, people
+from nessie.server.api.identity import SignedIn, plane_of
+from nessie.server.console.pages import PageRoute, address, page, redirect, signed_in
+from nessie.server.dispatch import activity
+
+router = APIRouter(route_class=PageRoute)
+
+# Without a dot, a backslash or a second leading slash, no browser reads this as another site.
+_OWN_PATH = re.compile(r"/(?!/)[A-Za-z0-9_/?=&%+-]*")
+
+
+@router.get("/")
+async def front_door(me: SignedIn) -> Response:
+    waiting = await me.plane.db.read(activity.list_runs, me.person, with_draft=True)
+    return redirect("/drafts" if waiting else "/computers")
+
+
+@router.get("/sign-in")
+async def sign_in(request: Request, wanted: Annotated[str, Query(alias="next")] = "/") -> Response:
+    return await _sign_in_for(request, wanted if _OWN_PATH.fullmatch(wanted) else "/")
+
+
+async def _sign_in_for(request: Request, onward: str, why: str | None = None) -> Response:
+    if await signed_in(request):
+        return redirect(onward)
+    return await page("accounts/sign_in.html", None, onward=onward, why=why)
+
+
+@router.get("/join")
+async def join(request: Request, invitation: str = "", code: str = "") -> Response:
+    onward = address("/computers/add", code=code) if code else "/"
+    try:
+        await plane_of(request).db.read(people.open_invitation, invitation)
+    except NessieError as error:
+        return await _sign_in_for(request, onward, error.message)
+    return await page(
+        "accounts/join.html",
+        None,
+        invitation=invitation,
+        onward=onward,
+        pairing=bool(code),
+        min_length=passwords.MIN_LENGTH,
+    )

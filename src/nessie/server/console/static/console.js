@@ -1,0 +1,8 @@
+import "./controls.js";
+import "./forms.js";
+import "./review.js";
+import { follow } from "./live.js";
+import { showOutcome } from "./outcome.js";
+
+showOutcome();
+follow();

@@ -1,0 +1,66 @@
+"""How values read on a page."""
+
+import re
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from html import escape
+
+from markupsafe import Markup
+
+from nessie.protocol.model import GIB, KIB, MIB
+from nessie.protocol.text import INVISIBLE, visible
+
+_INVISIBLE_RUN = re.compile(f"(?:{INVISIBLE.pattern})+")
+
+
+def spelled_out(value: object) -> object:
+    """Every value that a template prints passes here, so none can bring an invisible character along."""
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def marked(text: str) -> Markup:
+    """Invisible characters stand out, and so differ from text that merely spells one."""
+    return Markup(
+        _INVISIBLE_RUN.sub(lambda run: f'<span class="unseen">{escape(visible(run[0]))}</span>', escape(text))
+    )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(amount: int) -> str:
+    for unit, name in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+        if amount >= unit:
+            return f"{amount / unit:,.1f}".removesuffix(".0") + f" {name}"
+    return count(amount, "byte")
+
+
+def duration(seconds: float) -> str:
+    return f"{max(seconds, 0) * 1000:.0f} ms" if seconds < 1 else f"{seconds:,.1f} s"
+
+
+def ago(moment: float) -> Markup:
+    passed = time.time() - moment
+    units = ((86400, "day"), (3600, "hour"), (60, "minute"))
+    words = next((f"{count(int(passed // unit), name)} ago" for unit, name in units if passed >= unit), None)
+    exact = datetime.fromtimestamp(moment, UTC)
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(
+        exact.isoformat(timespec="seconds"), f"{exact:%Y-%m-%d %H:%M:%S} UTC", words or "just now"
+    )
+
+
+def sentence(message: str) -> Markup:
+    """A refusal's message, whose commands stand between backticks."""
+    return Markup(re.sub(r"`(nessie[^`<]*)`", r"<code>\1</code>", marked(message)))
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    "marked": marked,
+    "counted": count,
+    "size": size,
+    "duration": duration,
+    "ago": ago,
+    "sentence": sentence,
+}
