@@ -158,7 +158,7 @@ def verify_audit(*, data_dir: DataDir = None, database_url: str | None = None) -
         raise NessieError(
             Code.NOT_FOUND, f"{folder} is not a server's data folder. Name one with --data-dir."
         )
-    count, last = Plane.open(folder, "", database_url).db.read_now(trail.verify)
+    count, last = Plane.open(folder, "", database_url).db.alone(trail.verify)
     terminal.say(f"The chain is whole: {count} entries, ending in {last}")
 
 

@@ -2,15 +2,20 @@
 
 import sys
 from collections.abc import Callable
-from importlib.metadata import version
-
-from cyclopts import App, Parameter
+from typing import TYPE_CHECKING
 
 from nessie.protocol.errors import NessieError
 from nessie.protocol.text import visible
 
+if TYPE_CHECKING:
+    from cyclopts import App
 
-def command_line(name: str, summary: str) -> App:
+
+def command_line(name: str, summary: str) -> "App":
+    from importlib.metadata import version
+
+    from cyclopts import App, Parameter
+
     return App(
         name=name,
         help=summary,

@@ -26,7 +26,7 @@ def dump(data):
 
 
 def test_the_migrations_give_the_tables_that_the_code_expects(data):
-    Plane.open(data, "").db.write_now(lambda tx: command.check(schema.alembic_config(tx)))
+    Plane.open(data, "").db.alone(lambda tx: command.check(schema.alembic_config(tx)))
     assert "INSERT INTO \"alembic_version\" VALUES('1');" in dump(data)
 
 

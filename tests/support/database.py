@@ -18,7 +18,7 @@ def colleague(stack, email):
     """A second member of the team, signed in."""
     team = sql(stack, "SELECT id FROM teams ORDER BY id")[0]["id"]
     plane = Plane.open(stack.server_dir, stack.url)
-    invitation = plane.db.write_now(lambda tx: people.invite(tx, "member", team))
+    invitation = plane.db.alone(lambda tx: people.invite(tx, "member", team), writing=True)
     plane.db.close()
     person = Person(stack.url, email, "a colleague's password")
     with person.http:

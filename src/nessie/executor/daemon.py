@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import random
+import sqlite3
 from contextlib import suppress
 
 from nessie.executor import network, system
@@ -22,6 +23,7 @@ REVOKED = (
     "This computer was disconnected in the console, for good. `nessie-executor forget` removes the pairing."
 )
 _FINISH_SECONDS = 7
+_REST_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 30
 _REASONS: dict[Refusal | None, str] = {
     "unknown": "The server does not know this computer's key. If that lasts, pair again.",
@@ -59,7 +61,10 @@ class _Daemon:
         system.on_stop_signal(self._stop.set)
         async with asyncio.TaskGroup() as tasks:
             runner = Runner(self._offer, self._journal, tasks)
-            loops = [tasks.create_task(self._stay_connected(runner)), tasks.create_task(self._tidy())]
+            loops = [
+                tasks.create_task(loop)
+                for loop in (self._stay_connected(runner), self._expire(), self._rest(runner))
+            ]
             gc.freeze()
             await self._stop.wait()
             if self._connection is None:
@@ -72,11 +77,25 @@ class _Daemon:
             for loop in loops:
                 loop.cancel()
 
-    async def _tidy(self) -> None:
+    async def _expire(self) -> None:
         while True:
-            await asyncio.to_thread(self._journal.expire)
-            await asyncio.to_thread(self._offer.workspace.expire)
+            try:
+                await asyncio.to_thread(self._journal.expire)
+                await asyncio.to_thread(self._offer.workspace.expire)
+            except (NessieError, sqlite3.OperationalError):
+                log.warning("Old undo records could not be removed. Is the disk full?")
             await asyncio.sleep(3600)
+
+    async def _rest(self, runner: Runner) -> None:
+        """Once work has paused, let go of what it needed."""
+        seen = rested = 0
+        while True:
+            await asyncio.sleep(_REST_SECONDS)
+            if runner.idle and rested != seen == runner.taken:
+                self._offer.workspace.rest()
+                system.release_memory()
+                rested = seen
+            seen = runner.taken
 
     async def _stay_connected(self, runner: Runner) -> None:
         lost_at = system.uptime()

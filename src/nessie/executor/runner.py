@@ -62,6 +62,7 @@ class Runner:
             id_: _Held(id_, run, True, True, result) for id_, run, result in journal.unacknowledged()
         }
         self._in_doubt = [held for held in self._held.values() if held.result is None]
+        self.taken = 0
         self.settle_doubts()
 
     @property
@@ -76,6 +77,7 @@ class Runner:
         if command.id in self._held or command.id in self._seen:
             log.warning("Refused a command that was sent twice.")
             return
+        self.taken += 1
         run = command.provenance.run
         held = self._held[command.id] = _Held(command.id, run)
         self._seen[command.id] = command.expires_at

@@ -1,6 +1,8 @@
 """What the daemon needs of the operating system for its own state and life. This one is for POSIX."""
 
 import asyncio
+import ctypes
+import gc
 import os
 import signal
 import stat
@@ -57,6 +59,13 @@ def save_private(path: Path, data: bytes) -> None:
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
     return uvloop.new_event_loop()
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system, which the GNU C library does only when asked."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def on_stop_signal(callback: Callable[[], object]) -> None:

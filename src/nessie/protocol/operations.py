@@ -83,8 +83,8 @@ AGENT_OPERATIONS = _table(
         results.ListResult,
         "List folders and find files by name",
         "List a folder of the workspace, or find files by name at any depth with glob. Gives each entry's "
-        "path, size and modification time. Below the first level it passes over .git and what .gitignore "
-        "names, unless path points there.",
+        "path, size and modification time. With glob or a depth above 1 it passes over .git and what "
+        ".gitignore names, unless path points there.",
     ),
     Operation(
         "file.read",

@@ -51,6 +51,8 @@ def create_app(plane: Plane) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         lifespan=lifespan,
+        # It would export exceptions' text, and inputs that fail validation.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.plane = plane
     app.add_middleware(Guard, url=plane.url)

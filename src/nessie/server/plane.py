@@ -34,5 +34,5 @@ class Plane:
             database.touch(0o600)
         hub = Hub()
         db = Database(database, keys, hub)
-        db.write_now(schema.upgrade)
+        db.alone(schema.upgrade, writing=True)
         return cls(url, db, keys, hub, Throttle())

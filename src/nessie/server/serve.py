@@ -100,4 +100,4 @@ def serve(settings: Settings) -> None:
             ws_per_message_deflate=False,
             ws_ping_interval=None,
         )
-        _Server(config, plane, plane.db.write_now(people.invite_first_owner)).run([listener])
+        _Server(config, plane, plane.db.alone(people.invite_first_owner, writing=True)).run([listener])

@@ -1,5 +1,7 @@
 """`nessie-executor`. Each command is imported when it is called, which keeps the daemon small."""
 
+import sys
+
 from nessie import terminal
 
 _COMMANDS = {
@@ -14,6 +16,13 @@ _COMMANDS = {
 
 
 def main() -> None:
+    command, *rest = sys.argv[1:] or [""]
+    if command == "run" and len(rest) <= 1 and all(map(str.isalnum, rest)):
+        # The argument parser would take 4 MiB for as long as the daemon lives.
+        from nessie.executor.cli.running import run
+
+        terminal.run(lambda: run(*rest))
+        return
     app = terminal.command_line("nessie-executor", "Offer one folder of this computer to a Nessie server.")
     for order, (name, (place, summary)) in enumerate(_COMMANDS.items()):
         app.command(f"{__name__}.{place}", name=name, help=summary, sort_key=order)

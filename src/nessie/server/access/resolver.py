@@ -7,6 +7,7 @@ from nessie.protocol.states import ExecutorState, Trouble
 from nessie.server.access import gates
 from nessie.server.access.gates import Condition, Context, Standing
 from nessie.server.store.database import Record, Tx
+from nessie.server.store.prepared import Prepared
 from nessie.server.store.tables import executors, grants, people, project_members, shares, team_members
 
 _PERSON = bindparam("person", type_=people.c.id.type)
@@ -22,12 +23,16 @@ ADMITTING = select(shares).where(
 """The shares that let the person `person` use an executor."""
 DISCOVERABLE = executors.c.id.in_(ADMITTING.with_only_columns(shares.c.executor_id))
 
-_EXECUTOR = select(executors).where(executors.c.id == bindparam("executor"))
-_SHARES = ADMITTING.with_only_columns(shares.c.kind, shares.c.subject).where(
-    shares.c.executor_id == bindparam("executor")
+_EXECUTOR = Prepared(select(executors).where(executors.c.id == bindparam("executor")))
+_SHARES = Prepared(
+    ADMITTING.with_only_columns(shares.c.kind, shares.c.subject).where(
+        shares.c.executor_id == bindparam("executor")
+    )
 )
-_GRANTED = select(grants.c.operation).where(
-    grants.c.agent_id == bindparam("agent"), grants.c.executor_id == bindparam("executor")
+_GRANTED = Prepared(
+    select(grants.c.operation).where(
+        grants.c.agent_id == bindparam("agent"), grants.c.executor_id == bindparam("executor")
+    )
 )
 _USABLE = select(executors.c.id).where(DISCOVERABLE, executors.c.state != ExecutorState.REVOKED)
 _WITH_GRANTS = _USABLE.where(

@@ -13,9 +13,10 @@ from nessie.server.fleet import computers, epochs
 from nessie.server.hub import FLEET
 from nessie.server.store.database import Record, Tx
 from nessie.server.store.keys import new_id
+from nessie.server.store.prepared import Prepared
 from nessie.server.store.tables import executors, people, runs, tokens
 
-_LIVE = (
+_LIVE = Prepared(
     select(tokens)
     .join(people)
     .where(tokens.c.digest == bindparam("digest"), tokens.c.revoked_at.is_(None), people.c.active)

@@ -8,14 +8,15 @@ from sqlalchemy import insert, select
 
 from nessie.protocol.errors import Code, NessieError
 from nessie.server.store.database import Tx
+from nessie.server.store.prepared import Prepared
 from nessie.server.store.tables import audit_entries
 
-_LAST = (
+_LAST = Prepared(
     select(audit_entries.c.position, audit_entries.c.digest)
     .order_by(audit_entries.c.position.desc())
     .limit(1)
 )
-_APPEND = insert(audit_entries)
+_APPEND = Prepared(insert(audit_entries))
 _COVERED = [column.name for column in audit_entries.c if column.name != "digest"]
 
 

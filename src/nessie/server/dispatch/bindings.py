@@ -9,12 +9,13 @@ from nessie.server.access import resolver
 from nessie.server.audit import trail
 from nessie.server.dispatch import runs
 from nessie.server.store.database import Record, Tx
+from nessie.server.store.prepared import Prepared
 from nessie.server.store.tables import bindings, candidates, executors
 
 CANDIDATE_SECONDS = 300
 
 _BINDING = (bindings.c.run_id == bindparam("run")) & (bindings.c.operation == bindparam("name"))
-_BOUND = select(bindings.c.fence).where(_BINDING)
+_BOUND = Prepared(select(bindings.c.fence).where(_BINDING))
 
 
 def propose(tx: Tx, run: Record, operation: str) -> str:

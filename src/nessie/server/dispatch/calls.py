@@ -17,14 +17,17 @@ from nessie.server.fleet import presence
 from nessie.server.plane import Plane
 from nessie.server.store.database import Record, Tx
 from nessie.server.store.keys import new_id
+from nessie.server.store.prepared import Prepared
 from nessie.server.store.tables import commands
 
 WAIT_SECONDS = 45
 """After this a caller gets a handle, as some MCP clients give up at 60 s."""
 
 _USED_AT_STEP = 60
-_BY_KEY = outcomes.COMMANDS.where(
-    commands.c.run_id == bindparam("run"), commands.c.idempotency_digest == bindparam("key")
+_BY_KEY = Prepared(
+    outcomes.COMMANDS.where(
+        commands.c.run_id == bindparam("run"), commands.c.idempotency_digest == bindparam("key")
+    )
 )
 
 

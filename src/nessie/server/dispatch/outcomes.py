@@ -11,6 +11,7 @@ from nessie.protocol.operations import AGENT_OPERATIONS, OPERATIONS
 from nessie.protocol.states import Stage, Status
 from nessie.server.audit import trail
 from nessie.server.store.database import Record, Tx
+from nessie.server.store.prepared import Prepared
 from nessie.server.store.tables import commands, executors, payloads, runs
 
 KEEP_SECONDS = 3600
@@ -20,11 +21,11 @@ COMMANDS = (
     .join_from(commands, runs)
     .join_from(commands, executors)
 )
-BY_ID = COMMANDS.where(commands.c.id == bindparam("command"))
-CHANGE = update(commands).where(commands.c.position == bindparam("at"))
-PAYLOAD = select(payloads.c.sealed_body).where(payloads.c.position == bindparam("at"))
-_REPLACE = update(payloads).where(payloads.c.position == bindparam("at"))
-_ERASE = delete(payloads).where(payloads.c.position == bindparam("at"))
+BY_ID = Prepared(COMMANDS.where(commands.c.id == bindparam("command")))
+CHANGE = Prepared(update(commands).where(commands.c.position == bindparam("at")))
+PAYLOAD = Prepared(select(payloads.c.sealed_body).where(payloads.c.position == bindparam("at")))
+_REPLACE = Prepared(update(payloads).where(payloads.c.position == bindparam("at")))
+_ERASE = Prepared(delete(payloads).where(payloads.c.position == bindparam("at")))
 
 UNKNOWN = NessieError(
     Code.UNKNOWN_OUTCOME,

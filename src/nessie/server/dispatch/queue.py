@@ -12,6 +12,7 @@ from nessie.server.access import gates, resolver
 from nessie.server.access.gates import Condition
 from nessie.server.dispatch import outcomes, runs
 from nessie.server.store.database import Record, Tx
+from nessie.server.store.prepared import Prepared
 from nessie.server.store.tables import commands, payloads
 
 UNFINISHED_PER_EXECUTOR = 1000
@@ -22,12 +23,12 @@ _OPEN = text("status IN ('pending', 'unknown_outcome')")
 _OF_EXECUTOR = commands.c.executor_id == bindparam("executor")
 _PENDING = commands.c.status == Status.PENDING
 _QUEUED = commands.c.stage == Stage.QUEUED
-_LOAD = select(func.count(), func.count().filter(_QUEUED)).where(_OPEN, _OF_EXECUTOR, _PENDING)
+_LOAD = Prepared(select(func.count(), func.count().filter(_QUEUED)).where(_OPEN, _OF_EXECUTOR, _PENDING))
 _UNSETTLED = outcomes.COMMANDS.where(_OPEN, _OF_EXECUTOR).order_by(commands.c.position)
 _NEXT = _UNSETTLED.where(_PENDING, _QUEUED)
 _OVERDUE = outcomes.COMMANDS.where(_OPEN, _PENDING, commands.c.expires_at < bindparam("now"))
-_ADD = insert(commands).returning(commands.c.position)
-_ADD_PAYLOAD = insert(payloads)
+_ADD = Prepared(insert(commands).returning(commands.c.position))
+_ADD_PAYLOAD = Prepared(insert(payloads))
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,14 +8,15 @@ from nessie.server.access.gates import Context
 from nessie.server.audit import trail
 from nessie.server.store.database import Record, Tx
 from nessie.server.store.keys import new_id
+from nessie.server.store.prepared import Prepared
 from nessie.server.store.tables import agents, runs, tokens
 
 DEFAULT = "default"
 IDLE_SECONDS = 12 * 3600
 LIFE_SECONDS = 7 * 24 * 3600
 
-_RUN = select(runs, agents.c.denied_tools).join(agents).where(runs.c.id == bindparam("run"))
-_CHANGE = update(runs).where(runs.c.id == bindparam("run"))
+_RUN = Prepared(select(runs, agents.c.denied_tools).join(agents).where(runs.c.id == bindparam("run")))
+_CHANGE = Prepared(update(runs).where(runs.c.id == bindparam("run")))
 
 
 def load(tx: Tx, run_id: str) -> Record:

@@ -57,7 +57,7 @@ class Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         caller, run_id = _asking(Request(scope))
-        await self._plane.db.read(
+        await self._plane.db.note(
             lambda tx: runs.existing(tx, tokens.authenticate(tx, caller.secret), run_id)
         )
         await self.transport.handle_request(scope, receive, send)

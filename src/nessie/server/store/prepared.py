@@ -1,0 +1,51 @@
+"""Statements of the path that every call takes: compiled once by SQLAlchemy, then run on the driver directly.
+
+That costs a fifth of SQLAlchemy's own execution. Python-side column defaults are not applied.
+"""
+
+from collections import namedtuple
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sqlalchemy import Connection, Delete, Dialect, Insert, Select, Update
+from sqlalchemy.sql.compiler import SQLCompiler
+
+Statement = Select[*tuple[Any, ...]] | Insert | Update | Delete
+
+
+def _row_type(names: Iterable[object]) -> Any:
+    return namedtuple("Row", map(str, names), rename=True)
+
+
+class _Form:
+    def __init__(self, statement: Statement, dialect: Dialect, names: tuple[str, ...]) -> None:
+        compiled = statement.compile(dialect=dialect, column_keys=names)
+        assert isinstance(compiled, SQLCompiler) and compiled.positiontup is not None
+        self.sql = str(compiled)
+        self.parameters = [(name, compiled.binds[name].value) for name in compiled.positiontup]
+        columns = statement.exported_columns
+        self.row = _row_type(columns.keys())
+        readers = (column.type.dialect_impl(dialect).result_processor(dialect, None) for column in columns)
+        self.readers = [(place, reader) for place, reader in enumerate(readers) if reader]
+
+
+class Prepared:
+    def __init__(self, statement: Statement) -> None:
+        self._statement = statement
+        self._forms: dict[tuple[str, ...], _Form] = {}
+
+    def run(self, connection: Connection, values: Mapping[str, Any]) -> tuple[list[Any], int]:
+        """The rows, and how many were changed."""
+        names = tuple(values)
+        form = self._forms.get(names)
+        if form is None:
+            form = self._forms[names] = _Form(self._statement, connection.dialect, names)
+        cursor = connection.connection.cursor()
+        cursor.execute(form.sql, [values.get(name, constant) for name, constant in form.parameters])
+        rows = []
+        for fetched in cursor.fetchall():
+            fields = list(fetched)
+            for place, reader in form.readers:
+                fields[place] = reader(fields[place])
+            rows.append(form.row(*fields))
+        return rows, cursor.rowcount
