@@ -215,8 +215,11 @@ class Workspace:
         with self._store() as opened:
             return bool(opened.value(query, time.time() - limits.UNDO_SECONDS))
 
-    def expire(self) -> None:
+    def rest(self) -> None:
+        """Drop what is kept only to answer the next call sooner."""
         self._reviews.forget()
+
+    def expire(self) -> None:
         now = time.time()
         with self._store() as opened, self._lock:
             with opened.transaction():
