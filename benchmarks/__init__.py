@@ -1,0 +1,1 @@
+"""Nessie, measured beside its peers in the same run."""

@@ -1,0 +1,62 @@
+"""Peers and corpora, fetched into the checkout's .cache on first use."""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.processes import output_of
+from nessie.protocol.signing import digest
+
+_PROJECT = Path(__file__).resolve().parent.parent
+_CACHE = _PROJECT / ".cache" / "benchmarks"
+
+
+def cached(name: str, fill: Callable[[Path], object]) -> Path:
+    """A folder that `fill` has filled to the end, now or in an earlier run."""
+    folder = _CACHE / name
+    if not folder.exists():
+        print(f"Fetching {name}...", file=sys.stderr)
+        _CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=_CACHE) as scratch:
+            partial = Path(scratch, name)
+            partial.mkdir()
+            fill(partial)
+            partial.rename(folder)
+    return folder
+
+
+def pip_install(folder: Path, *arguments: str | Path) -> None:
+    output_of(
+        sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--target", folder, *arguments
+    )
+
+
+def python_package(name: str, version: str, *also: str) -> Path:
+    """Make a package importable. It comes last on the path, so .venv's own versions stay in force."""
+    pins = _PROJECT / "requirements.txt"
+    folder = cached(
+        f"{name}-{version}-{sys.implementation.cache_tag}-{digest(pins.read_bytes())[:8]}",
+        lambda target: pip_install(target, "--constraint", pins, f"{name}=={version}", *also),
+    )
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    return folder
+
+
+def npm_package(name: str, version: str) -> Path:
+    """The folder of the package's programs."""
+    folder = cached(
+        f"{name.rpartition('/')[2]}-{version}",
+        lambda target: output_of(
+            "npm",
+            "install",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+            "--prefix",
+            target,
+            f"{name}@{version}",
+        ),
+    )
+    return folder / "node_modules" / ".bin"
