@@ -1,7 +1,7 @@
 """Reading files, beside SFTP."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
@@ -31,24 +31,28 @@ async def _both(
             yield stack.agent.start_run(), sftp
 
 
-async def _fetch(sftp: "SFTPClient", path: str, most: int) -> str:
+async def _whole_file(sftp: "SFTPClient", path: str) -> str:
     async with sftp.open(path) as file:
-        return str(await file.read(most))
+        return str(await file.read())
+
+
+async def _one_request(sftp: "SFTPClient", path: str) -> str:
+    """Saves a round trip, but SFTP does not promise that a short answer is the end of the file."""
+    async with sftp.open(path, block_size=0) as file:
+        return str(await file.read(READ_BYTES))
 
 
 async def _against_sftp(
     bench: Bench, work: str, sftp: "SFTPClient", files: Mapping[str, str], ours: Contender, factor: float
 ) -> Result:
-    def peer(most: int) -> Contender:
-        return Contender(
-            "SFTP", lambda: asyncio.gather(*(_fetch(sftp, path, most) for path in files)), ours.check
-        )
+    def peer(fetch: Callable[["SFTPClient", str], Awaitable[str]]) -> Contender:
+        return Contender("SFTP", lambda: asyncio.gather(*(fetch(sftp, path) for path in files)), ours.check)
 
     our_time, whole, capped = await compare(
-        ours, peer(-1), peer(READ_BYTES), rounds=bench.scaled(10), burst=5
+        ours, peer(_whole_file), peer(_one_request), rounds=bench.scaled(10), burst=5
     )
     note = (
-        f"SFTP takes {capped} if it asks for {READ_BYTES // 1024} KiB and not for the whole file "
+        f"SFTP takes {capped} with one {READ_BYTES // 1024} KiB request and no check for the file's end "
         f"(ours is then {capped.seconds / our_time.seconds:.2f}x as fast)"
     )
     return faster(work, our_time, whole, factor, note)
