@@ -111,7 +111,7 @@ def test_a_changed_frame_is_refused(server, old, new):
 def test_a_signed_frame_with_an_unknown_field_is_refused(server):
     _, body, payload = split(server.pack(server.command()))
     body = body.replace(b'"fence"', b'"extra":1,"fence"')
-    server.socket.send(server.key._key.sign(b"nessie/1/command\0" + body) + body + b"\n" + payload)
+    server.socket.send(server.key._key.sign(b"nessie/1/command\0" + body).signature + body + b"\n" + payload)
     server.expect_hang_up()
     assert server.written() == ""
 

@@ -1,14 +1,16 @@
 import json
 
 import pytest
+import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nessie.protocol import frames
+from nessie.protocol.descriptor import Descriptor
 from nessie.protocol.errors import NessieError
 from nessie.protocol.link import Link
 from nessie.protocol.pairing import Decision, StatusRequest
-from nessie.protocol.signing import SigningKey, VerifyingKey, split
+from nessie.protocol.signing import SigningKey, VerifyingKey, canonical, split
 from tests.support.waiting import refusal
 
 SERVER, DAEMON = SigningKey(b"s" * 32), SigningKey(b"d" * 32)
@@ -27,9 +29,21 @@ def test_a_frame_arrives_as_it_was_sent():
     assert receiver().unpack(sender().pack(BODY, b"pay\nload")) == (BODY, b"pay\nload")
 
 
-def test_the_signed_json_is_canonical():
-    body = split(sender().pack(BODY))[1]
-    assert body == json.dumps(json.loads(body), sort_keys=True, separators=(",", ":")).encode()
+@settings(derandomize=True, max_examples=200, database=None)
+@given(st.text(max_size=64), st.integers(0, 2**53 - 1))
+def test_the_signed_json_is_what_an_rfc_8785_library_writes(text, number):
+    provenance = frames.Provenance(run="r", agent="a", person="p", team="t", project=None, origin="api")
+    fields = {"fence": number, "revision": 1, "expires_at": 0, "idempotency_key": "0" * 64}
+    command = frames.Command(
+        id="c", operation=text, provenance=provenance, arguments_digest="0" * 64, **fields
+    )
+    body = split(sender().pack(command))[1]
+    assert body == rfc8785.dumps(json.loads(body))
+
+
+def test_a_real_descriptor_is_canonical_too(shared):
+    body = canonical(Descriptor(**shared.person.computer()["approved"]))
+    assert body == rfc8785.dumps(json.loads(body))
 
 
 def test_changing_or_cutting_any_byte_is_refused():

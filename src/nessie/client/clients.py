@@ -3,6 +3,7 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Any, Generic, Self, TypeVar
 
 import httpx2
@@ -16,7 +17,8 @@ T = TypeVar("T")
 R = TypeVar("R", Run, AsyncRun)
 
 # The server answers `pending` after 45 s at the latest.
-_TIMEOUT = httpx2.Timeout(60, connect=10)
+_TIMEOUT = httpx2.Timeout(60, connect=10).as_dict()
+_parsed = lru_cache(256)(httpx2.URL)
 
 
 def _no_reply(error: httpx2.TransportError) -> NoReply:
@@ -35,9 +37,10 @@ class _Client(ABC, Generic[R]):
                 Code.UNAUTHENTICATED, "That is not a token. A person can issue one in the console."
             )
         self._plans = Plans(self.url)
+        self._headers = httpx2.Headers(
+            {"authorization": f"Bearer {token}", "content-type": "application/json"}
+        )
         self._options: dict[str, Any] = {
-            "headers": {"authorization": f"Bearer {token}", "content-type": "application/json"},
-            "timeout": _TIMEOUT,
             # A proxy from the environment would see the token of a plain loopback connection.
             "trust_env": self.url.startswith("https:"),
         }
@@ -52,8 +55,15 @@ class _Client(ABC, Generic[R]):
     def _start(self, title: str | None) -> Plan[R]:
         return self.run((yield from self._plans.ask("POST", "/runs", {"title": title}))["id"])
 
-    def _address(self, request: Request) -> str:
-        return f"{self.url}/api/v1{request.path}"
+    def _build(self, request: Request) -> httpx2.Request:
+        address = _parsed(f"{self.url}/api/v1{request.path}")
+        return httpx2.Request(
+            request.method,
+            address,
+            headers=self._headers,
+            content=request.body,
+            extensions={"timeout": _TIMEOUT},
+        )
 
 
 class Client(_Client[Run]):
@@ -76,7 +86,7 @@ class Client(_Client[Run]):
                 time.sleep(request.after_seconds)
             reply: Reply | NoReply
             try:
-                response = self._http.request(request.method, self._address(request), content=request.body)
+                response = self._http.send(self._build(request))
                 reply = Reply(response.status_code, response.content)
             except httpx2.TransportError as error:
                 reply = _no_reply(error)
@@ -114,9 +124,7 @@ class AsyncClient(_Client[AsyncRun]):
                 await asyncio.sleep(request.after_seconds)
             reply: Reply | NoReply
             try:
-                response = await self._http.request(
-                    request.method, self._address(request), content=request.body
-                )
+                response = await self._http.send(self._build(request))
                 reply = Reply(response.status_code, response.content)
             except httpx2.TransportError as error:
                 reply = _no_reply(error)

@@ -5,17 +5,19 @@ A signed message is `signature (64 bytes) | canonical JSON | newline | payload`.
 """
 
 import hashlib
+import json
 from typing import ClassVar, Self, TypeVar
 
-import rfc8785
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from nacl import signing as sodium
+from nacl.exceptions import BadSignatureError
 from pydantic import ValidationError
 
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.model import Model
 
 SIGNATURE_BYTES = 64
+
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
 class Signed(Model):
@@ -28,6 +30,13 @@ class Signed(Model):
 
 
 S = TypeVar("S", bound=Signed)
+
+
+def canonical(message: Signed) -> bytes:
+    """RFC 8785 departs from sorted, compact JSON only for fractions, integers past 2**53 and keys past
+    U+FFFF. No message has those.
+    """
+    return _ENCODER.encode(message.model_dump(mode="json")).encode()
 
 
 def digest(data: bytes) -> str:
@@ -65,27 +74,28 @@ def parse(kind: type[S], body: bytes) -> S:
 
 class SigningKey:
     def __init__(self, secret: bytes) -> None:
-        self._key = Ed25519PrivateKey.from_private_bytes(secret)
+        self._key = sodium.SigningKey(secret)
         self.secret = secret
-        self.public = self._key.public_key().public_bytes_raw().hex()
+        self.public = self._key.verify_key.encode().hex()
 
     @classmethod
     def generate(cls) -> Self:
-        return cls(Ed25519PrivateKey.generate().private_bytes_raw())
+        return cls(sodium.SigningKey.generate().encode())
 
     def sign(self, message: Signed, payload: bytes = b"") -> bytes:
-        body = rfc8785.dumps(message.model_dump(mode="json"))
-        return b"".join((self._key.sign(_covered(message.signed_as(), body)), body, b"\n", payload))
+        body = canonical(message)
+        signature = self._key.sign(_covered(message.signed_as(), body)).signature
+        return b"".join((signature, body, b"\n", payload))
 
 
 class VerifyingKey:
     def __init__(self, public: str) -> None:
-        self._key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(public))
+        self._key = sodium.VerifyKey(bytes.fromhex(public))
 
     def check(self, message: Signed, signature: bytes, body: bytes) -> None:
         try:
-            self._key.verify(signature, _covered(message.signed_as(), body))
-        except InvalidSignature:
+            self._key.verify(_covered(message.signed_as(), body), signature)
+        except BadSignatureError:
             raise refused("its signature is wrong") from None
 
     def open(self, kind: type[S], frame: bytes) -> S:

@@ -59,6 +59,7 @@ def create_app(plane: Plane) -> FastAPI:
     for failure in (NessieError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(failure, _coded)
 
+    calls.add_call_route(app, "/api/v1")
     for path in ("/mcp", "/mcp/runs/{run}"):
         app.router.add_route(path, mcp, include_in_schema=False)  # type: ignore[arg-type]
     for subject in (calls, accounts, computers, agents, drafts, events, executors):

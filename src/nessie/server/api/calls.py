@@ -1,8 +1,10 @@
 """The routes for agents, which take a bearer token."""
 
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi.routing import APIRoute
 from pydantic import Field
 from pydantic_core import from_json, to_json
 
@@ -72,19 +74,8 @@ def _run(tx: Tx, request: Request) -> Record:
     return runs.reach(tx, token, request.path_params["run"], "api")
 
 
-@router.post(
-    "/runs/{run}/calls",
-    response_model=Call,
-    openapi_extra={
-        "requestBody": {
-            "required": True,
-            "content": {"application/json": {"schema": plain_schema(CallRequest)}},
-        }
-    },
-)
-async def call(request: Request, run: str) -> Response:
+async def call(request: Request) -> Response:
     """Run one operation. `run` may be `default`: the token's own run, opened on first use."""
-    # Parsed here, in one pass with a bound on nesting, because this is the route that every call takes.
     try:
         asked = parse(CallRequest, from_json(await request.body()))
     except ValueError:
@@ -94,13 +85,38 @@ async def call(request: Request, run: str) -> Response:
     outcome = await calls.call(
         plane_of(request),
         caller_of(request),
-        run,
+        request.path_params["run"],
         agent_operation(asked.operation),
         asked.arguments,
         idempotency_key=asked.idempotency_key,
         seconds=asked.wait_s,
     )
     return _answer(request, outcome)
+
+
+class _DirectRoute(APIRoute):
+    """For the route that every call takes. It parses its own request, in one pass with a bound on nesting."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+def add_call_route(app: FastAPI, prefix: str) -> None:
+    app.router.add_api_route(
+        f"{prefix}/runs/{{run}}/calls",
+        call,
+        methods=["POST"],
+        tags=router.tags,
+        response_model=Call,
+        route_class_override=_DirectRoute,
+        openapi_extra={
+            "parameters": [{"name": "run", "in": "path", "required": True, "schema": {"type": "string"}}],
+            "requestBody": {
+                "required": True,
+                "content": {"application/json": {"schema": plain_schema(CallRequest)}},
+            },
+        },
+    )
 
 
 @router.get("/calls/{call}", response_model=Call)
