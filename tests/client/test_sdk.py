@@ -17,7 +17,9 @@ from tests.support.waiting import refusal
 
 def test_each_operation_has_a_typed_method_with_its_arguments():
     for name, operation in AGENT_OPERATIONS.items():
-        method = getattr(Run, {"sandbox.stop": "stop_sandbox"}.get(name, name.partition(".")[2]))
+        method = getattr(
+            Run, {"sandbox.stop": "stop_sandbox", "command.run": "command"}.get(name, name.partition(".")[2])
+        )
         assert list(inspect.signature(method).parameters)[1:] == list(operation.arguments.model_fields)
 
 
@@ -36,7 +38,7 @@ def test_the_typed_methods_do_what_they_say(shared):
         "one 2",
     ]
     assert run.stop_sandbox() == {}
-    assert (run.info()["sandbox"], run.info()["unavailable"]) == ("none", {})
+    assert (run.info()["sandbox"], list(run.info()["unavailable"])) == ("none", ["command.run"])
     run.end()
     assert refusal(run.list).code == "run_ended"
 

@@ -155,6 +155,17 @@ class _Run:
         return self._call("workspace.review", cursor=cursor)
 
     @_planned
+    def command(
+        self,
+        program: str,
+        args: Sequence[str] | None = None,
+        *,
+        cwd: str | None = None,
+        timeout_s: int | None = None,
+    ) -> Plan[results.CommandResult]:
+        return self._call("command.run", program=program, args=args, cwd=cwd, timeout_s=timeout_s)
+
+    @_planned
     def stop_sandbox(self) -> Plan[results.Result]:
         return self._call("sandbox.stop")
 

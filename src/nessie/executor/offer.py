@@ -36,7 +36,9 @@ def _describe(pairing: Pairing, offered: policy.Policy, revision: int) -> Descri
     said = f"{pairing.record.root}\0{offered.model_dump_json(exclude_defaults=True)}".encode()
     return Descriptor(
         revision=revision,
-        operations={name: _schema(name) for name in offered.operations},
+        operations={
+            name: _schema(name) for name in offered.operations if not AGENT_OPERATIONS[name].needs_guest
+        },
         limits=offered.limits,
         platform=Platform(system=platform.system(), machine=platform.machine()),
         backend=offered.sandbox.backend,

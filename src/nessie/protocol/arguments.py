@@ -115,5 +115,18 @@ class ReviewArguments(Model):
     """`next_cursor` of the previous page."""
 
 
+class CommandArguments(Model):
+    program: str = Field(min_length=1, max_length=limits.PATH_CHARACTERS, pattern=r"^[^\x00]*$")
+    """The program alone, such as `python3` or `git`. For pipes and redirection, give `sh` with args `-c`, line."""
+    args: list[Annotated[str, Field(max_length=100_000, pattern=r"^[^\x00]*$")]] = Field(
+        default=[], max_length=4096
+    )
+    """Its arguments, one item each. No shell reads them."""
+    cwd: Path = "."
+    """Folder to run in, relative to the workspace root."""
+    timeout_s: int = Field(120, ge=1, le=limits.COMMAND_TIMEOUT_SECONDS)
+    """Seconds after which it and all its children are ended."""
+
+
 class NoArguments(Model):
     pass

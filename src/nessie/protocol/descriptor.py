@@ -9,9 +9,12 @@ from nessie.protocol.model import Count, Hex32, Model, Name
 from nessie.protocol.signing import Signed
 
 Promoters = Literal["owner", "run_person"]
-Backend = Literal["none"]
+Backend = Literal["vm", "emulated", "namespace", "none"]
 
 BACKEND_STRENGTH: dict[Backend, str] = {
+    "vm": "A micro-VM on hardware, with its own kernel and no network card.",
+    "emulated": "A micro-VM under emulation, with its own kernel and no network card. It is slow.",
+    "namespace": "Linux namespaces with no network. It is fast, and weaker than a VM: it shares the computer's kernel.",
     "none": "No guest: agents get the file operations only, and cannot run any program.",
 }
 

@@ -67,6 +67,15 @@ class Code(StrEnum):
     REVIEW_STALE = "review_stale", 409, "The draft, the folder or access changed after the review."
     CONFLICT = "conflict", 409, "The owner's changes and the draft's overlap."
     NOT_PROMOTABLE = "not_promotable", 409, "The selection holds a blocked change or splits a group."
+    PROGRAM_NOT_FOUND = "program_not_found", 400, "The guest has no such program, or may not execute it."
+    GUEST_LIMIT = "guest_limit", 413, "The command ran into the guest's limit of memory, processes or disk."
+    GUEST_FAILED = (
+        "guest_failed",
+        502,
+        "The guest did not start, died, or broke its protocol. The draft is kept.",
+    )
+    RUNTIME_REFUSED = "runtime_refused", 503, "The guests' runtime is missing or was altered."
+    ORIGIN_DENIED = "origin_denied", 403, "The computer's policy does not let a guest reach that origin."
     ROOT_UNAVAILABLE = "root_unavailable", 503, "The paired folder is gone or was replaced."
     HOST_ERROR = "host_error", 503, "The computer refused: no permission, no space, or a disk fault."
 

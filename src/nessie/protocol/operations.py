@@ -62,6 +62,7 @@ class Operation:
     """It has an effect, so it is journalled on disk and applied in order within its run."""
     destructive: bool = False
     """It can lose work that the draft holds."""
+    needs_guest: bool = False
 
     @property
     def tool_name(self) -> str:
@@ -174,6 +175,20 @@ AGENT_OPERATIONS = _table(
         "List its changes and ask for review",
         "List the changes in your draft and get the link where a person reviews and applies them. Call it "
         "when you have finished, and give the person that link. You cannot apply changes yourself.",
+    ),
+    Operation(
+        "command.run",
+        arguments.CommandArguments,
+        results.CommandResult,
+        "Run programs in a sandboxed guest",
+        "Run a program in a sandboxed Linux guest that has a copy of the workspace, with your changes, at "
+        "/workspace. Python, Node, git and the usual Unix tools are there. Files that it changes enter your "
+        "draft. Standard input is empty, and long output keeps its head and tail. The guest has no network "
+        "but the origins that the owner has listed. The owner's .venv and node_modules are not copied in; "
+        "what you install there is kept for your later runs.",
+        changes=True,
+        destructive=True,
+        needs_guest=True,
     ),
     Operation(
         "sandbox.stop",

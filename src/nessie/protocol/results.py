@@ -77,6 +77,21 @@ class EditResult(Result):
     replacements: int
 
 
+class CommandResult(Result):
+    exit_code: int
+    """Negative for a program that a signal ended."""
+    stdout: str
+    stderr: str
+    truncated: bool
+    timed_out: bool
+    changes: NotRequired[int]
+    """How many paths of the draft the command changed."""
+    left_out: NotRequired[list[str]]
+    """What the command changed that could not enter the draft, each with its reason."""
+    refused_origins: NotRequired[list[str]]
+    """What the gateway refused during the command, each with its origin and reason."""
+
+
 class ChangeSummary(TypedDict):
     path: str
     kind: ChangeKind
