@@ -1,0 +1,1 @@
+"""Guests: their runtime, their backends, and the sessions that runs have in them."""
