@@ -20,7 +20,8 @@ _CLASSES = {
 
 @cache
 def _class_of(token: _TokenType) -> str | None:
-    return next((name for name, kinds in _CLASSES.items() if any(token in kind for kind in kinds)), None)
+    lineage = set(token.split())
+    return next((name for name, kinds in _CLASSES.items() if lineage.intersection(kinds)), None)
 
 
 @cache

@@ -49,7 +49,7 @@ def for_server(url: str) -> list[Setup]:
             "Codex",
             "Paste this into a terminal.",
             _command(
-                "codex --disable shell_tool --sandbox read-only --ask-for-approval never",
+                "codex --disable shell_tool --sandbox read-only -c approval_policy=never",
                 "-c " + shlex.quote(f'mcp_servers.nessie.url="{mcp_url}"'),
                 "-c mcp_servers.nessie.bearer_token_env_var=NESSIE_TOKEN",
                 "-c mcp_servers.nessie.default_tools_approval_mode=approve",

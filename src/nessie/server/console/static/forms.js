@@ -84,6 +84,9 @@ function refuse(form, refusal) {
   const error = form.querySelector(".error");
   error.replaceChildren(...sentence(refusal.message));
   error.dataset.code = refusal.code;
+  // The person may have closed these while the answer was on its way.
+  form.closest("dialog:not([open])")?.showModal();
+  form.closest("details")?.setAttribute("open", "");
   if ("instant" in form.dataset) form.reset();
   if (refusal.code === "wrong_password") form.elements.password.select();
 }

@@ -21,6 +21,7 @@ async function fetchInto(region) {
   const here = location.href;
   const response = await fetch(region.dataset.live || here);
   if (response.redirected) return location.reload();
+  setReachable(response.status < 500);
   const fresh = parse(await response.text()).getElementById(region.id);
   // An answer for an address that the page has left, or a passing fault, must not wipe out what it shows.
   if (fresh && here === location.href && response.status < 500) morph(region, fresh);
@@ -52,10 +53,7 @@ export function follow() {
   if (document.hidden || !liveRegion()) return stop();
   if (stream) return;
   stream = new EventSource("/api/v1/events");
-  stream.onmessage = () => {
-    setReachable(true);
-    catchUp();
-  };
+  stream.onmessage = catchUp;
   stream.onerror = ({ target }) => {
     // A refetch tells a server that is gone from a session that has ended.
     catchUp();
