@@ -109,6 +109,8 @@ class Connection:
                 case frames.Confirmation():
                     # One that was held up on its way must not make late commands look fresh.
                     self._set_clock(max(body.now, int(self._server_time) - 1))
+                case frames.Ending() | frames.StopGuest():
+                    pass
                 case _:
                     raise refused("a server does not send that kind")
 
@@ -126,7 +128,9 @@ class Connection:
             return False
         if trouble != self.trouble or now - self._beat_at >= frames.HEARTBEAT_SECONDS:
             drafts = _draft_sizes(self._offer)
-            heartbeat = frames.Heartbeat(trouble=trouble, drafts=None if drafts == self._drafts else drafts)
+            heartbeat = frames.Heartbeat(
+                trouble=trouble, guests=[], drafts=None if drafts == self._drafts else drafts
+            )
             self.trouble, self._drafts, self._beat_at = trouble, drafts, now
             self._runner.forget_before(self._server_time)
             async with asyncio.timeout(frames.SILENCE_SECONDS):

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationError
 
+from nessie.executor.gateway.origins import Origins
+from nessie.executor.sandbox.settings import Sandbox
 from nessie.executor.workspace import Rules, check_pattern
-from nessie.protocol.descriptor import Backend, Promoters
+from nessie.protocol.descriptor import Promoters
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.limits import Limits
 from nessie.protocol.model import Model
@@ -28,10 +30,6 @@ def _operation(name: str) -> str:
 Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
-class Sandbox(Model):
-    backend: Backend = "none"
-
-
 class Policy(Model):
     # These two have no default, so that a file that an editor has just emptied offers nothing.
     version: Literal[1]
@@ -41,6 +39,7 @@ class Policy(Model):
     promoters: Promoters = "owner"
     limits: Limits = Limits()
     sandbox: Sandbox = Sandbox()
+    origins: Origins = Origins()
 
     @property
     def rules(self) -> Rules:

@@ -5,23 +5,31 @@ from typing import Any
 
 import tomlkit
 
+from nessie.executor.gateway.origins import Origins
+from nessie.executor.sandbox.settings import Sandbox
 from nessie.protocol.limits import Limits
+from nessie.protocol.model import Model
 from nessie.protocol.operations import AGENT_OPERATIONS
 
 _MARK = "the-line-that-is-sought"
 
 
+def _commented_defaults(table: Model, *, but: Sequence[str] = ()) -> str:
+    return "".join(
+        f"# {name} = {tomlkit.item(getattr(table, name)).as_string()}  # {field.description}\n"
+        for name, field in type(table).model_fields.items()
+        if name not in but
+    )
+
+
 def first_text() -> str:
     operations = "".join(f'    "{name}",\n' for name in AGENT_OPERATIONS)
-    limits = "".join(
-        f"# {name} = {field.default}  # {field.description}\n" for name, field in Limits.model_fields.items()
-    )
     return f"""\
 # What this computer offers. Nothing remote can change this file.
 # A change stops all work at once, until an administrator has reviewed it in the console.
 version = 1
 
-# An agent also needs a grant for each operation.
+# An agent also needs a grant for each operation. command.run is offered only with a sandbox.
 operations = [
 {operations}]
 
@@ -37,10 +45,17 @@ visible = []
 promoters = "owner"
 
 [limits]
-{limits}
+{_commented_defaults(Limits())}
 [sandbox]
+# `nessie-executor sandbox setup` sets this, once a guest has passed its isolation check here.
 backend = "none"
-"""
+{_commented_defaults(Sandbox(), but=["backend"])}
+[origins]
+# The exact origins that commands may reach, such as "https://example.com". Never sent to the server.
+command = []
+# Those of them that may resolve to a loopback or private address.
+local = []
+{_commented_defaults(Origins(), but=["command", "local"])}"""
 
 
 def lay_over(text: str, changes: Mapping[str, Any]) -> str:

@@ -54,6 +54,8 @@ class Welcome(Signed):
     epoch: Count = 0
     credential: Hex32 | None = None
     now: Count = 0
+    access_revision: Count = 0
+    """It rises with each change of access, policy or lifecycle. No guest outlives the one that it began under."""
     revision: Count = 0
     """The newest descriptor revision that the server has."""
 
@@ -88,6 +90,17 @@ class Cancel(Model):
     command: Identifier
 
 
+class StopGuest(Model):
+    kind: Literal["stop_guest"] = "stop_guest"
+    run: Identifier
+
+
+class Ending(Model):
+    """Access has changed and the epoch is over. The daemon stops every guest before it connects again."""
+
+    kind: Literal["ending"] = "ending"
+
+
 class Acknowledgement(Model):
     """These results are stored, so the daemon may let go of them."""
 
@@ -120,6 +133,8 @@ class Receipts(Model):
 class Heartbeat(Model):
     kind: Literal["heartbeat"] = "heartbeat"
     trouble: Trouble | None
+    guests: list[Identifier] = Field(max_length=64)
+    """The runs that have a guest."""
     drafts: DraftSizes | None = None
 
 
@@ -130,7 +145,7 @@ class Goodbye(Model):
     held: list[Identifier]
 
 
-Body = Command | Cancel | Acknowledgement | Confirmation | Receipts | Heartbeat | Goodbye
+Body = Command | Cancel | StopGuest | Ending | Acknowledgement | Confirmation | Receipts | Heartbeat | Goodbye
 
 
 class Envelope(Signed):

@@ -45,8 +45,10 @@ class Hub:
         if self._lines.get(line.executor) is line:
             del self._lines[line.executor]
 
-    def cut(self, executor: str) -> None:
+    def cut(self, executor: str, last_word: Body | None = None) -> None:
         if line := self._lines.pop(executor, None):
+            if last_word:
+                line.outbox.put_nowait((last_word, b""))
             line.outbox.put_nowait(None)
 
     def send(self, executor: str, epoch: int, body: Body, payload: bytes = b"") -> None:

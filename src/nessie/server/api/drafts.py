@@ -11,7 +11,7 @@ from nessie.protocol.limits import DRAFT_CHANGES
 from nessie.protocol.model import Hex32, Identifier
 from nessie.server.api.accounts import Confirmation
 from nessie.server.api.identity import SignedIn
-from nessie.server.dispatch import activity
+from nessie.server.dispatch import activity, guests
 from nessie.server.drafts import promotions, reviews
 
 router = APIRouter(tags=["Runs and drafts"])
@@ -46,6 +46,18 @@ async def list_steps(
 async def stop_run(me: SignedIn, run: str) -> None:
     """End a run. Its draft stays."""
     await me.plane.db.write(activity.end_run, me.person, run)
+
+
+@router.delete("/activity/{run}/guest", status_code=204)
+async def stop_guest(me: SignedIn, run: str) -> None:
+    """Stop the run's guest. A command under way ends as `interrupted`, and the draft stays."""
+    await me.plane.db.write(guests.stop, me.person, run)
+
+
+@router.get("/computers/{computer}/guests")
+async def list_guests(me: SignedIn, computer: str) -> list[activity.Run]:
+    """Those of the runs that you may see which have a live guest on this computer."""
+    return await me.plane.db.read(activity.list_runs, me.person, guest_on=computer)
 
 
 @router.get("/drafts")

@@ -39,6 +39,8 @@ class Run(Model):
     computer: str | None
     origin: str
     draft_changes: int
+    guest_since: float | None
+    """Set while the run has a live guest."""
     created_at: float
     used_at: float
     ended: bool
@@ -69,6 +71,7 @@ def as_run(tx: Tx, row: Record) -> Run:
         computer=row.computer_name,
         origin=row.origin,
         draft_changes=row.draft_changes,
+        guest_since=row.guest_since,
         created_at=row.created_at,
         used_at=row.used_at,
         ended=run_rules.is_over(tx, row),
@@ -86,11 +89,20 @@ def one_run(tx: Tx, person: Person, run_id: str) -> Run:
     return as_run(tx, visible(tx, person, run_id))
 
 
-def list_runs(tx: Tx, person: Person, *, with_draft: bool = False, before: str | None = None) -> list[Run]:
+def list_runs(
+    tx: Tx,
+    person: Person,
+    *,
+    with_draft: bool = False,
+    guest_on: str | None = None,
+    before: str | None = None,
+) -> list[Run]:
     """Newest first, a page at a time. `before` is the id of the previous page's last run."""
     query = _VISIBLE.order_by(runs.c.id.desc()).limit(PAGE)
     if with_draft:
         query = query.where(runs.c.draft_changes > 0)
+    if guest_on:
+        query = query.where(runs.c.executor_id == guest_on, runs.c.guest_since.is_not(None))
     if before:
         query = query.where(runs.c.id < before)
     return [as_run(tx, row) for row in tx.all(query, person=person.id)]

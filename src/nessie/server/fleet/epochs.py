@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import update
 
+from nessie.protocol.frames import Ending
 from nessie.server.hub import FLEET
 from nessie.server.store.database import Tx
 from nessie.server.store.tables import executors
@@ -17,7 +18,7 @@ def change(tx: Tx, executor_id: str, **values: Any) -> None:
 def advance(tx: Tx, executor_id: str, **values: Any) -> None:
     """End the executor's epoch and cut its connection.
 
-    The daemon drops the commands that it has not begun and connects again, and each of them then
+    The daemon stops its guests, drops the commands that it has not begun and connects again, and each of them then
     passes the gates anew. Reviews that people have open become stale.
     """
     change(
@@ -27,4 +28,4 @@ def advance(tx: Tx, executor_id: str, **values: Any) -> None:
         access_revision=executors.c.access_revision + 1,
         **values,
     )
-    tx.after(tx.hub.cut, executor_id)
+    tx.after(tx.hub.cut, executor_id, Ending())

@@ -6,9 +6,10 @@ from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.pairing import PairingStatus, Rotation
 from nessie.protocol.signing import VerifyingKey, fingerprint
 from nessie.protocol.states import ExecutorState
+from nessie.server.access.resolver import executor_row
 from nessie.server.accounts.people import Person
 from nessie.server.audit import trail
-from nessie.server.dispatch import queue, runs
+from nessie.server.dispatch import guests, queue, runs
 from nessie.server.fleet import computers, epochs
 from nessie.server.store.database import Tx
 from nessie.server.store.tables import candidates, executors, grants
@@ -27,6 +28,7 @@ def revoke(tx: Tx, executor_id: str, *, person: str | None, deleted: bool) -> No
     tx.do(delete(candidates).where(candidates.c.executor_id == executor_id))
     tx.do(delete(grants).where(grants.c.executor_id == executor_id))
     queue.abandon(tx, executor_id)
+    guests.report(tx, executor_row(tx, executor_id), [])
     runs.end_all_on(tx, executor_id)
     trail.record(
         tx, "computer.deleted" if deleted else "computer.disconnected", person=person, executor=executor_id

@@ -9,7 +9,7 @@ from nessie.protocol.frames import SILENCE_SECONDS, Goodbye, Heartbeat, Hello, R
 from nessie.protocol.signing import VerifyingKey, digest, peek, refused, split
 from nessie.protocol.states import EXECUTOR_TRANSITIONS, ExecutorState
 from nessie.server.access import resolver
-from nessie.server.dispatch import queue, runs
+from nessie.server.dispatch import guests, queue, runs
 from nessie.server.fleet import descriptors, epochs
 from nessie.server.hub import FLEET, Line
 from nessie.server.store.database import Record, Tx
@@ -50,7 +50,13 @@ def connect(tx: Tx, challenge: str, frame: bytes) -> tuple[Welcome, Line | None]
     runs.set_draft_sizes(tx, executor.id, hello.drafts)
     queue.take_back(tx, executor.id, hello.held)
     tx.after(tx.hub.attach, line)
-    return Welcome(nonce=hello.nonce, epoch=line.epoch, credential=line.credential, now=int(tx.now)), line
+    return Welcome(
+        nonce=hello.nonce,
+        epoch=line.epoch,
+        credential=line.credential,
+        now=int(tx.now),
+        access_revision=resolver.executor_row(tx, executor.id).access_revision,
+    ), line
 
 
 def _signed(executor: Record, hello: bytes) -> bool:
@@ -84,6 +90,7 @@ def beat(tx: Tx, line: Line, heartbeat: Heartbeat) -> None:
     )
     if heartbeat.trouble != executor.trouble:
         tx.after(tx.hub.announce, FLEET)
+    guests.report(tx, executor, heartbeat.guests)
     if heartbeat.drafts is not None:
         runs.set_draft_sizes(tx, line.executor, heartbeat.drafts)
 
@@ -114,4 +121,5 @@ def store_silent_as_offline(tx: Tx) -> None:
 def _go_offline(tx: Tx, executor_id: str) -> None:
     epochs.change(tx, executor_id, state=ExecutorState.OFFLINE, trouble=None)
     queue.abandon(tx, executor_id)
+    guests.report(tx, resolver.executor_row(tx, executor_id), [])
     tx.after(tx.hub.cut, executor_id)

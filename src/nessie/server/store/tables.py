@@ -210,9 +210,11 @@ runs = Table(
     _to("executor_id", "executors", nullable=True, index=True),
     _needed("fence", BigInteger, default=0),
     _needed("draft_changes", Integer, default=0),
+    Column("guest_since", Double),
     _needed("created_at", Double),
     _needed("used_at", Double),
     Column("ended_at", Double),
+    _where("ix_runs_with_guest", "guest_since IS NOT NULL", "executor_id"),
 )
 
 candidates = Table(

@@ -221,6 +221,7 @@ def upgrade() -> None:
         sa.Column("executor_id", sa.Text(), nullable=True),
         sa.Column("fence", sa.BigInteger(), nullable=False),
         sa.Column("draft_changes", sa.Integer(), nullable=False),
+        sa.Column("guest_since", sa.Double(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("used_at", sa.Double(), nullable=False),
         sa.Column("ended_at", sa.Double(), nullable=True),
@@ -235,6 +236,14 @@ def upgrade() -> None:
     op.create_index(op.f("ix_runs_executor_id"), "runs", ["executor_id"], unique=False)
     op.create_index(op.f("ix_runs_person_id"), "runs", ["person_id"], unique=False)
     op.create_index(op.f("ix_runs_token_id"), "runs", ["token_id"], unique=False)
+    op.create_index(
+        "ix_runs_with_guest",
+        "runs",
+        ["executor_id"],
+        unique=False,
+        sqlite_where=sa.text("guest_since IS NOT NULL"),
+        postgresql_where=sa.text("guest_since IS NOT NULL"),
+    )
     op.create_table(
         "bindings",
         sa.Column("run_id", sa.Text(), nullable=False),

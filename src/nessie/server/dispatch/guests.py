@@ -1,0 +1,41 @@
+"""Which runs have a live guest, as their daemon last said, and stopping one."""
+
+from collections.abc import Collection
+
+from sqlalchemy import select
+
+from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.frames import StopGuest
+from nessie.server.access import resolver
+from nessie.server.accounts.people import Person
+from nessie.server.audit import trail
+from nessie.server.dispatch import activity, runs
+from nessie.server.store import tables
+from nessie.server.store.database import Record, Tx
+
+
+def report(tx: Tx, executor: Record, live: Collection[str]) -> None:
+    """Take the daemon's word for its guests, and have it stop those whose run is over."""
+    here = select(tables.runs).where(tables.runs.c.executor_id == executor.id)
+    with_guest = here.where(tables.runs.c.guest_since.is_not(None))
+    for run in tx.all(with_guest.union(here.where(tables.runs.c.id.in_(live))) if live else with_guest):
+        if (run.id in live) != (run.guest_since is not None):
+            runs.change(tx, run.id, guest_since=tx.now if run.id in live else None)
+            for person in {run.person_id, executor.owner_id}:
+                tx.after(tx.hub.announce, person)
+        if run.id in live and runs.is_over(tx, run):
+            tx.after(tx.hub.send, executor.id, executor.epoch, StopGuest(run=run.id))
+
+
+def stop(tx: Tx, person: Person, run_id: str) -> None:
+    run = activity.visible(tx, person, run_id)
+    if run.executor_id is None:
+        return
+    executor = resolver.executor_row(tx, run.executor_id)
+    if not tx.hub.holds(executor.id, executor.epoch):
+        raise NessieError(
+            Code.WRONG_STATE,
+            "The computer is not connected. It stops its guests by itself after a minute of that.",
+        )
+    tx.after(tx.hub.send, executor.id, executor.epoch, StopGuest(run=run.id))
+    trail.record(tx, "guest.stopped", person=person.id, agent=run.agent_id, executor=executor.id, run=run.id)
