@@ -1,10 +1,148 @@
-"""The read-only system that guests run on."""
+"""The read-only system that guests run on: where it rests, and verifying it before use.
 
+    <home>/current             a link to the runtime in use
+    <home>/<digest>/manifest   the digest is this file's SHA-256
+    <home>/<digest>/files/     what the manifest lists
+
+A runtime's files never change. A rebuild makes another folder, and moves the link.
+"""
+
+import fcntl
+import logging
+import os
+import threading
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from nessie.executor import system
+from nessie.executor.sandbox import runtime_manifest as manifest
+from nessie.executor.sandbox.runtime_watch import Watch
+from nessie.protocol.errors import Code, NessieError
+
+log = logging.getLogger(__name__)
+
+MISSING = "This computer has no runtime for guests. Its owner can make one: nessie-executor sandbox setup"
+_ALTERED = "The guests' runtime was altered ({}). Its owner can replace it: nessie-executor sandbox setup"
+# A file can change twice within one tick of the disk's clock, and keep its stamp.
+_TICK_NS = 20_000_000
 
 
 @dataclass(frozen=True)
 class Runtime:
     root: Path
     """Its tree of files."""
+
+    @classmethod
+    def at(cls, folder: Path) -> "Runtime":
+        return cls(folder / "files" / "root")
+
+    @property
+    def files(self) -> Path:
+        return self.root.parent
+
+    @property
+    def folder(self) -> Path:
+        return self.files.parent
+
+    @property
+    def image(self) -> Path:
+        """The same tree as a disk, for a VM."""
+        return self.files / "root.erofs"
+
+    @property
+    def kernel(self) -> Path:
+        """A folder with `vmlinuz`, `busybox` and `modules`."""
+        return self.files / "kernel"
+
+
+def home() -> Path:
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
+    return Path(os.environ.get("NESSIE_RUNTIME_HOME") or data / "nessie-runtime").absolute()
+
+
+def current() -> Runtime | None:
+    """The runtime in use, not verified."""
+    place = home()
+    try:
+        return Runtime.at(place / os.readlink(place / "current"))
+    except OSError:
+        return None
+
+
+def _alteration(runtime: Runtime, watch: Watch | None) -> str | None:
+    """With a watch, files are not read again if none has changed since all were last read."""
+    listing, verified = runtime.folder / "manifest", runtime.folder / "verified"
+    if manifest.file_digest(listing) != runtime.folder.name:
+        return "its manifest"
+    began = time.time_ns()
+    stamp, latest = manifest.stamp_of_tree(runtime.files, watch.add if watch else None)
+    with suppress(FileNotFoundError):
+        if watch and verified.read_bytes() == stamp:
+            return None
+    with listing.open("rb") as listed:
+        if difference := manifest.first_difference(listed, manifest.lines(runtime.files)):
+            verified.unlink(missing_ok=True)
+            return f"at {difference}"
+    if latest + _TICK_NS < began:
+        with suppress(OSError):
+            system.save_private(verified, stamp)
+    return None
+
+
+def verify(runtime: Runtime, watch: Watch | None = None) -> None:
+    try:
+        alteration = _alteration(runtime, watch)
+    except OSError as error:
+        alteration = f"a part cannot be read: {error.strerror}"
+    if alteration:
+        raise NessieError(Code.RUNTIME_REFUSED, _ALTERED.format(alteration))
+
+
+class _Loader:
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._held: set[tuple[Runtime, int]] = set()
+        self._watched: tuple[tuple[Runtime, int], Watch] | None = None
+
+    def _hold(self, runtime: Runtime) -> tuple[Runtime, int]:
+        """Until this process ends, `sandbox setup` leaves the runtime in place for its guests."""
+        held = runtime, runtime.folder.stat().st_ino
+        if held not in self._held:
+            fcntl.flock(os.open(runtime.folder, os.O_RDONLY), fcntl.LOCK_SH)
+            self._held.add(held)
+        return held
+
+    def load(self) -> Runtime:
+        with self._turn:
+            if (runtime := current()) is None:
+                raise NessieError(Code.RUNTIME_REFUSED, MISSING)
+            try:
+                held = self._hold(runtime)
+            except OSError:
+                raise NessieError(Code.RUNTIME_REFUSED, MISSING) from None
+            if self._watched:
+                if self._watched[0] == held and self._watched[1].quiet():
+                    return runtime
+                self._watched[1].close()
+            watch = Watch()
+            try:
+                verify(runtime, watch)
+            except BaseException:
+                watch.close()
+                raise
+            self._watched = held, watch
+            return runtime
+
+
+_loader = _Loader()
+
+
+def load() -> Runtime:
+    """This user's runtime, verified. The first call walks it, so call from a thread."""
+    try:
+        return _loader.load()
+    except NessieError as error:
+        log.warning("%s", error.message)
+        raise

@@ -1,0 +1,116 @@
+"""Adding a runtime to this user's, making it the one in use, and removing those that nobody uses."""
+
+import ctypes
+import fcntl
+import os
+import platform
+import re
+import secrets
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from nessie.executor import system
+from nessie.executor.sandbox import prerequisites, runtime, runtime_recipe
+from nessie.executor.sandbox import runtime_manifest as manifest
+from nessie.executor.sandbox.runtime import Runtime
+from nessie.executor.sandbox.runtime_recipe import Recipe
+from nessie.protocol.errors import Code, NessieError
+
+# The home may be a folder that holds other things too.
+_OURS = re.compile(r"[0-9a-f]{64}|(new|altered)-[0-9a-f]{16}")
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _remove_unused() -> None:
+    present = runtime.current()
+    for folder in runtime.home().iterdir():
+        if _OURS.fullmatch(folder.name) and Runtime.at(folder) != present:
+            with suppress(OSError), _opened(folder) as descriptor:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                shutil.rmtree(folder)
+
+
+@contextmanager
+def alone(report: Callable[[str], None]) -> Iterator[None]:
+    """All else here needs this. At its end, what is not in use is removed."""
+    system.make_private_folder(runtime.home())
+    lock = FileLock(runtime.home() / "setup.lock", mode=0o600)
+    try:
+        held = lock.acquire(timeout=0)
+    except Timeout:
+        report("Waiting for another `sandbox setup` or `doctor`")
+        held = lock.acquire()
+    with held:
+        try:
+            yield
+        finally:
+            _remove_unused()
+
+
+def recipe_of(stored: Runtime) -> Recipe | None:
+    try:
+        return Recipe.model_validate_json((stored.files / runtime_recipe.FILE).read_bytes())
+    except (OSError, ValidationError):
+        return None
+
+
+def _complete(new: Runtime) -> None:
+    recipe = recipe_of(new)
+    if recipe is None or new.root.is_symlink() or not new.root.is_dir():
+        raise NessieError(Code.RUNTIME_REFUSED, "This is no runtime, or one for a newer nessie-executor.")
+    if recipe.machine != platform.machine():
+        raise NessieError(Code.RUNTIME_REFUSED, f"This runtime is not for {platform.machine()} computers.")
+    # The host follows paths outside the root, so no link may stand there.
+    outside = [*new.files.iterdir(), *new.kernel.rglob("*")]
+    if any(path.is_symlink() for path in outside) or new.image.exists():
+        raise NessieError(Code.RUNTIME_REFUSED, "This runtime holds something that does not belong in one.")
+    if new.kernel.exists():
+        command = [prerequisites.program("mkfs.erofs"), "--quiet", "--all-root", "-x-1", new.image, new.root]
+        made = subprocess.run([*map(str, command)], capture_output=True, text=True, errors="replace")
+        if made.returncode:
+            raise NessieError(Code.HOST_ERROR, f"mkfs.erofs failed. Is the disk full? {made.stderr[-300:]}")
+
+
+def add(fill: Callable[[Path], None], report: Callable[[str], None]) -> Runtime:
+    """`fill` makes the folder of files that it is given. The new runtime is not yet in use."""
+    new = Runtime.at(runtime.home() / f"new-{secrets.token_hex(8)}")
+    new.folder.mkdir()
+    fill(new.files)
+    report("Making the disk image")
+    _complete(new)
+    report("Listing each file's digest")
+    with (new.folder / "manifest").open("wb") as listing:
+        listing.writelines(manifest.lines(new.files))
+    with _opened(new.folder) as descriptor:
+        ctypes.CDLL(None).syncfs(descriptor)
+    added = Runtime.at(new.folder.with_name(manifest.file_digest(new.folder / "manifest")))
+    if added.folder.exists():
+        with suppress(NessieError):
+            runtime.verify(added)
+            return added
+        added.folder.rename(added.folder.with_name(f"altered-{secrets.token_hex(8)}"))
+    new.folder.rename(added.folder)
+    return added
+
+
+def use(chosen: Runtime) -> None:
+    link = runtime.home() / "next"
+    link.unlink(missing_ok=True)
+    link.symlink_to(chosen.folder.name)
+    link.replace(runtime.home() / "current")
+    with _opened(runtime.home().resolve()) as descriptor:
+        os.fsync(descriptor)
