@@ -12,7 +12,6 @@ from playwright.sync_api import expect
 from tests.product.starting import started
 from tests.server.console.screens import button, change, confirm
 from tests.support.agent import mcp_client, tool
-from tests.support.browser import browser, page  # noqa: F401
 
 PASSWORD = "a long enough password"
 OLD, NEW = "import functools\n", "import functools  # reviewed\n"
@@ -43,7 +42,7 @@ async def edit_three_files(client):
     return paths, re.search(r"http://\S+", await tool(client, "workspace_review"))[0]
 
 
-def connect_an_agent(page, link):  # noqa: F811
+def connect_an_agent(page, link):
     page.goto(link)
     page.get_by_label("Your name").fill("Owner")
     page.get_by_label("Email address").fill("owner@example.com")
@@ -60,7 +59,7 @@ def connect_an_agent(page, link):  # noqa: F811
 
 def test_an_agent_edits_and_a_person_reviews_promotes_and_undoes(
     repository, new_user, tmp_path, folder, page
-):  # noqa: F811
+):
     if real := os.environ.get("NESSIE_TEST_FOLDER"):
         shutil.copytree(real, folder, dirs_exist_ok=True)
     else:

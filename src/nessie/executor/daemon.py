@@ -12,7 +12,7 @@ from nessie.executor.connection import Connection, Rejected, dial
 from nessie.executor.journal import Journal
 from nessie.executor.offer import Offer
 from nessie.executor.runner import Runner
-from nessie.executor.state import Pairing
+from nessie.executor.state import STARTING, Pairing
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.frames import Refusal
 from nessie.protocol.signing import fingerprint
@@ -43,7 +43,7 @@ class _Daemon:
     def __init__(self, pairing: Pairing) -> None:
         self._pairing = pairing
         self._said: tuple[bool, str] | None = None
-        self._say(False, "Starting.")
+        self._say(False, STARTING)
         self._journal = Journal(pairing.folder / "journal.db")
         self._offer = Offer(pairing)
         self._stop = asyncio.Event()
@@ -53,7 +53,7 @@ class _Daemon:
     def _say(self, online: bool, reason: str) -> None:
         if self._said != (online, reason):
             self._said = online, reason
-            log.log(logging.INFO if online or reason == "Starting." else logging.WARNING, reason)
+            log.log(logging.INFO if online or reason == STARTING else logging.WARNING, reason)
             with suppress(OSError):  # a full disk must not stop reading, or discarding drafts
                 self._pairing.publish(online, reason)
 

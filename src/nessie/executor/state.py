@@ -20,6 +20,8 @@ from nessie.protocol.signing import SigningKey
 
 M = TypeVar("M", bound=Model)
 
+STARTING = "Starting."
+
 
 class Request(Model):
     """A signed request, exactly as it is sent and, after a lost reply, sent again."""
@@ -175,8 +177,11 @@ class Pairing:
             with self.alone(0):
                 return None
         except NessieError:
-            path = self.folder / "report.json"
-            return read(path, Report) if path.exists() else None
+            return self.last_report()
+
+    def last_report(self) -> Report | None:
+        path = self.folder / "report.json"
+        return read(path, Report) if path.exists() else None
 
 
 def folders(home: Path) -> list[Path]:

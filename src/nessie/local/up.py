@@ -1,14 +1,16 @@
 """`nessie up`: a server on loopback and an executor for one folder, until Ctrl-C."""
 
+import shlex
+import shutil
 import signal
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from nessie.executor import pairing, state
+from nessie.executor import pairing, policy, state
 from nessie.executor.cli.keys import HISTORY_WARNING
-from nessie.executor.state import Pairing
+from nessie.executor.state import STARTING, Pairing
 from nessie.local.processes import Daemon, Server
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.pairing import Claim
@@ -51,6 +53,30 @@ def _pair(home: Path, server: Server, root: Path) -> Pairing:
             return paired
 
 
+def _wait_until_heard(paired: Pairing, daemon: Daemon) -> None:
+    """So that an agent which is started on seeing the link finds the computer online."""
+    while daemon.running:
+        report = paired.last_report()
+        if report and report.pid == daemon.process.pid and report.reason != STARTING:
+            if not report.online:
+                say(report.reason)
+            return
+        time.sleep(0.05)
+
+
+def _advice(paired: Pairing) -> str:
+    with suppress(NessieError):
+        if policy.load(paired.policy_file).sandbox.backend == "none":
+            installed = Path(sys.executable).with_name("nessie-executor")
+            command = (
+                installed.name
+                if shutil.which(installed.name) == str(installed)
+                else shlex.quote(str(installed))
+            )
+            return f"Agents can work on files. To let them run commands too, in a sandbox:\n  {command} sandbox setup {paired.id}\n"
+    return ""
+
+
 def up(folder: Path, data_dir: Path, port: int) -> None:
     home = state.default_home()
     root = state.canonical_root(folder, home, data_dir)
@@ -60,15 +86,16 @@ def up(folder: Path, data_dir: Path, port: int) -> None:
         server = Server(data_dir, port)
         running.callback(server.stop)
         say(f"Folder       {root}\nState        {data_dir} and {home}")
-        if paired := _paired_before(home, Keys.load(data_dir / "keys.json").signing.public, root):
-            paired.update(server=server.url)
-            say(f"\nThe console is at:\n\n  {server.url}\n")
-        else:
-            paired = _pair(home, server, root)
-        say("Ctrl-C stops the server and the executor.")
+        known = _paired_before(home, Keys.load(data_dir / "keys.json").signing.public, root)
         while True:
+            paired = known or _pair(home, server, root)
+            paired.update(server=server.url)
             daemon = Daemon(paired)
             running.callback(daemon.stop)
+            _wait_until_heard(paired, daemon)
+            if known:
+                say(f"\nThe console is at:\n\n  {server.url}\n")
+            say(f"{_advice(paired)}Ctrl-C stops the server and the executor.")
             while server.running and daemon.running:
                 time.sleep(0.25)
             if not server.running:
@@ -76,5 +103,4 @@ def up(folder: Path, data_dir: Path, port: int) -> None:
             if paired.folder.exists() and Pairing.load(paired.folder).usable:
                 raise daemon.failure()
             say("This folder is no longer paired. The link below pairs it anew.")
-            server.first_link = None
-            paired = _pair(home, server, root)
+            known = server.first_link = None
