@@ -45,11 +45,18 @@ document.addEventListener(
 );
 
 // A radio button with data-ticks ticks those boxes of its fieldset, and is on only while they match it.
-document.addEventListener("change", ({ target }) => {
+function matchPresets(target) {
   const presets = [...(target.closest("fieldset")?.querySelectorAll("[data-ticks]") ?? [])];
   if (!presets.length) return;
   const boxes = [...target.closest("fieldset").querySelectorAll("[type=checkbox]")];
   const ticks = (preset, box) => JSON.parse(preset.dataset.ticks).includes(box.value);
   if (presets.includes(target)) for (const box of boxes) box.checked = ticks(target, box);
   else for (const preset of presets) preset.checked = boxes.every((box) => box.checked === ticks(preset, box));
-});
+}
+
+document.addEventListener("change", ({ target }) => matchPresets(target));
+
+// A browser may let a person choose before this script has come, and the choice must still be what is sent.
+for (const control of document.querySelectorAll("fieldset input:is([type=radio]:checked, [type=checkbox])")) {
+  if (control.checked !== control.defaultChecked) matchPresets(control);
+}

@@ -111,7 +111,8 @@ document.addEventListener("submit", async (event) => {
 
 document.addEventListener("change", ({ target }) => target.closest("form[data-instant]")?.requestSubmit());
 
-// A switch must not show a position that was never sent.
+// A switch must not show a position that was never sent, be it from before this script came or while it is busy.
+for (const form of document.querySelectorAll("form[data-instant]")) form.reset();
 document.addEventListener("click", (event) => {
   if (event.target.closest("form[data-instant][aria-busy]")) event.preventDefault();
 });

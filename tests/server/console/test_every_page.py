@@ -1,0 +1,69 @@
+import base64
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.server.console.screens import button, draft, faults, png, review
+from tests.support.browser import visit
+from tests.support.waiting import refusal
+
+LONG = "unbroken" * 14
+CODE = 'def f(x):  # {0}\n    return {0}("{0}", 1{1})\n'
+
+
+@pytest.mark.parametrize("path", ["/runs", "/drafts"])
+def test_an_empty_page_offers_a_command_to_copy(page, shared, path):
+    visit(page, shared, f"{path}?before=0")
+    expect(page.locator(".empty pre")).to_contain_text("nessie call")
+    assert faults(page) == []
+
+
+@pytest.fixture(scope="module")
+def busy(shared):
+    """A run with one change of each look, and names too long for any screen."""
+    shared.person.request("POST", "/agents", name=LONG)
+    shared.person.request("POST", "/enrollments", name=LONG)
+    (shared.folder / "code.py").write_text(CODE.format("old", ""))
+    run = draft(shared, {"promoted.txt": ""}, LONG)
+    shared.person.promote(shared.person.review(run.id))
+    run.write("code.py", CODE.format("len", "0"))
+    run.write(f"{LONG}/\u202e{LONG}", f"{LONG * 3}\u200b")
+    run.write(".envrc", "x\n")
+    run.write("logo.png", base64.b64encode(png(900)).decode(), encoding="base64")
+    run.write("both.txt", "the agent's\n")
+    (shared.folder / "both.txt").write_text("the owner's\n")
+    run.move("hello.txt", "moved.txt")
+    refusal(run.read, "missing")
+    return run
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/computers",
+        "/computers/add",
+        "/computers/add?by=enrolment",
+        "/computers/{computer}",
+        "/computers/{computer}?tab=agents",
+        "/agents",
+        "/agents/connect?computer={computer}",
+        "/runs",
+        "/runs/{run}",
+        "/drafts",
+        "/nowhere",
+    ],
+)
+def test_a_page_is_clean_under_axe_and_fits_a_phone(page, shared, busy, path):
+    visit(page, shared, path.format(computer=shared.person.computer_id, run=busy.id))
+    for summary in page.locator("main details:not(.menu) > summary").all():
+        summary.click()
+    assert faults(page) == []
+
+
+def test_a_review_and_its_dialog_are_clean_under_axe_and_fit_a_phone(page, shared, busy):
+    review(page, shared, busy)
+    expect(page.locator(".diff:empty")).to_have_count(0)
+    assert faults(page) == []
+    button(page, "Select all").click()
+    button(page, "Promote selected…").click()
+    assert faults(page) == []
