@@ -1,5 +1,6 @@
 """What both command lines share: printing others' text safely, and ending with a clear error."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -35,6 +36,8 @@ def agrees(question: str) -> bool:
 
 
 def run(app: Callable[[], object]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except NessieError as error:

@@ -1,5 +1,6 @@
 """The local policy: what it may say, and reading it."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,6 +15,7 @@ from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.limits import Limits
 from nessie.protocol.model import Model
 from nessie.protocol.operations import AGENT_OPERATIONS
+from nessie.protocol.text import visible
 
 
 def _pattern(text: str) -> str:
@@ -61,7 +63,9 @@ def parse(text: str) -> Policy:
     try:
         return Policy.model_validate(tomllib.loads(text), strict=True)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise _broken(f"{error}.") from None
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1].removesuffix("\r") if place else ""
+        raise _broken(f"{error}{line and ': '}{visible(line[:120]) or '.'}") from None
     except ValidationError as error:
         # tomlkit is needed only to name a line, and the idle daemon is smaller without it.
         from nessie.executor.policy_file import line_of

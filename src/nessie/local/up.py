@@ -73,7 +73,7 @@ def _advice(paired: Pairing) -> str:
                 if shutil.which(installed.name) == str(installed)
                 else shlex.quote(str(installed))
             )
-            return f"Agents can work on files. To let them run commands too, in a sandbox:\n  {command} sandbox setup {paired.id}\n"
+            return f"To let agents run commands too, in a sandbox:\n  {command} sandbox setup {paired.id}\n"
     return ""
 
 
