@@ -32,7 +32,10 @@ class Mount(NamedTuple):
 
 
 class Guest(Protocol):
-    """Once its `mounts` are made, it has the snapshot at /run/nessie/snapshot and the disk at /run/nessie/disk."""
+    """Once its `mounts` are made, it has the snapshot at /run/nessie/snapshot and the disk at /run/nessie/disk.
+
+    The snapshot's files belong to uid and gid 1000, or work could not change them.
+    """
 
     @property
     def channel(self) -> socket.socket: ...
