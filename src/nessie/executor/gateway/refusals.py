@@ -1,0 +1,56 @@
+"""What the gateway says when it does not carry something. A sentence holds no path, header or content."""
+
+from http import HTTPStatus
+from typing import Literal
+
+from nessie.protocol.origins import Origin
+
+Direction = Literal["download", "upload"]
+
+
+class Refusal(Exception):
+    def __init__(self, status: HTTPStatus, origin: Origin | None, why: str) -> None:
+        self.status = status
+        self.sentence = f"{origin or 'A request to the gateway'}: {why}"
+        super().__init__(self.sentence)
+
+
+def denied(origin: Origin | None, why: str) -> Refusal:
+    return Refusal(HTTPStatus.FORBIDDEN, origin, why)
+
+
+def malformed(origin: Origin | None, why: str) -> Refusal:
+    return Refusal(HTTPStatus.BAD_REQUEST, origin, why)
+
+
+def failed(origin: Origin, why: str) -> Refusal:
+    return Refusal(HTTPStatus.BAD_GATEWAY, origin, why)
+
+
+def unlisted(origin: Origin) -> Refusal:
+    return denied(origin, "not listed. The computer's owner can add it under [origins] in the policy.")
+
+
+def own_server(origin: Origin) -> Refusal:
+    return denied(origin, "this is the Nessie server, which no guest may reach, whatever the policy lists.")
+
+
+def not_http(origin: Origin | None) -> Refusal:
+    return malformed(
+        origin, "not well-formed HTTP/1.1. Only HTTP, HTTPS and WebSocket leave a guest, so use one of those."
+    )
+
+
+def long_head(origin: Origin | None) -> Refusal:
+    return Refusal(
+        HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, origin, "the URL and headers are too long. Send less."
+    )
+
+
+def too_large(origin: Origin, direction: Direction, limit: int) -> Refusal:
+    return Refusal(
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE if direction == "upload" else HTTPStatus.FORBIDDEN,
+        origin,
+        f"the {direction} is larger than {limit:,} bytes. "
+        f"The computer's owner can raise origins.{direction}_bytes in the policy.",
+    )
