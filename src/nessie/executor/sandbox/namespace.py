@@ -77,7 +77,7 @@ def _map_ids(pid: int) -> None:
         Path(f"/proc/{pid}/{name}").write_text(f"0 0 1\n{USER} {STRANGER} 1\n")
 
 
-class _Namespace:
+class Confined:
     mounts: tuple[Mount, ...] = ()
 
     def __init__(self, channel: socket.socket, bubblewrap: Child) -> None:
@@ -126,7 +126,7 @@ async def start(plan: Plan) -> Guest:
             arguments = _arguments(
                 plan, channel=passed[2], agent=agent, info=tell_info, mapped=mapped if as_root else None
             )
-            guest = _Namespace(
+            guest = Confined(
                 channel,
                 Child(arguments, stderr=subprocess.DEVNULL, pass_fds=passed if as_root else passed[:3]),
             )
