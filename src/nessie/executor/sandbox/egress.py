@@ -1,0 +1,59 @@
+"""A guest's connections to its proxy, handed to the gateway while a command runs."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from nessie.executor.gateway.gateway import Gateway
+from nessie.executor.gateway.origins import Origins
+from nessie.guest.channel import BreachError, Stream
+from nessie.protocol.origins import Origin, is_loopback
+
+log = logging.getLogger(__name__)
+
+_REFUSALS = 20
+# The agent may still accept what waited at its listeners when the command ended.
+_STRAYS = 4096
+
+
+class Egress:
+    def __init__(self, origins: Origins, server: str, confirmed: Callable[[], Awaitable[None]]) -> None:
+        self._gateway = Gateway(origins.command, origins, server, confirmed, self._refused)
+        self.authority = self._gateway.authority_pem.decode()
+        listed = map(Origin.parse, origins.command)
+        self.host_ports = [(origin.host, origin.port) for origin in listed if is_loopback(origin.host)]
+        self._serving: set[asyncio.Task[None]] = set()
+        self._open = False
+        self._strays = 0
+        self.refusals: list[str] = []
+        self.used = False
+
+    def accept(self, stream: Stream) -> None:
+        if not self._open:
+            stream.close()
+            self._strays += 1
+            if self._strays > _STRAYS:
+                raise BreachError("it floods its channel between commands")
+            return
+        self.used = True
+        task = asyncio.create_task(self._gateway.serve(stream))
+        self._serving.add(task)
+        task.add_done_callback(self._serving.discard)
+        task.add_done_callback(lambda _: stream.close())
+
+    def _refused(self, sentence: str) -> None:
+        if sentence not in self.refusals and len(self.refusals) < _REFUSALS:
+            self.refusals.append(sentence)
+            log.warning("The gateway refused a guest: %s", sentence)
+
+    def __enter__(self) -> None:
+        self._open, self._strays, self.refusals, self.used = True, 0, [], False
+
+    def __exit__(self, *_: object) -> None:
+        self._open = False
+        for task in self._serving:
+            task.cancel()
+
+    def close(self) -> None:
+        self.__exit__()
+        self._gateway.close()
