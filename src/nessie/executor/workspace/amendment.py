@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from nessie.executor.workspace import names
 from nessie.executor.workspace.content import ABSENT, FOLDER, InMemory, Version, name_of, pieces
@@ -12,6 +12,14 @@ from nessie.executor.workspace.reads import Reads, stamp
 from nessie.executor.workspace.view import Node, View
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.limits import Limits
+
+
+class Given(NamedTuple):
+    """The version that a guest was given, which the owner may since have changed."""
+
+    version: Version
+    load: Callable[[], bytes | None]
+    """Its content, if a copy is left."""
 
 
 class Amendment:
@@ -87,19 +95,22 @@ class Amendment:
                     f"{path} changed on disk after you read it. Read it again, then redo your change.",
                 )
 
-    def put(self, node: Node, version: Version, *, moved_from: str | None = None) -> None:
-        """Give `node` this version, whose content the draft must have been given."""
+    def put(
+        self, node: Node, version: Version, *, moved_from: str | None = None, given: Given | None = None
+    ) -> None:
+        """Give `node` this version, whose content the draft must have been given. `given` is its base."""
         self.check_path(node, "folder" in (version.kind, node.kind))
         for parent in node.missing_parents:
             self.put(parent._replace(missing_parents=()), FOLDER)
-        base = self.base(node)
+        base = given.version if given else self.base(node)
         if version.same(base):
             self._records[node.path] = None
             return
         old = node.record
         kept = bool(old and old.base_kept and old.base == base)
         if not kept and base.kind == version.kind == "file" and base.size <= TEXT_BYTES:
-            kept = self._keep_base(node, base)
+            copy = given.load() if given else None
+            kept = self._keep_base(node, base) if copy is None else self.keep(copy) == base.content
         if version.kind and old and not moved_from:
             moved_from = old.moved_from
         origin = None if moved_from == node.path else moved_from

@@ -118,13 +118,13 @@ def _transfer(amendment: Amendment, arguments: TransferArguments, *, moving: boo
     amendment.check_room(sum(node.size for node in nodes if not (moving and node.record)))
     for node, vacancy in zip(nodes, targets, strict=True):
         version = amendment.take(node)
-        amendment.put(vacancy, version, moved_from=_origin(node) if moving else None)
+        amendment.put(vacancy, version, moved_from=origin(node) if moving else None)
         if moving:
             amendment.put(node, ABSENT)
     return {}
 
 
-def _origin(node: Node) -> str | None:
+def origin(node: Node) -> str | None:
     """Where the owner has the thing that is being moved."""
     if not node.record:
         return node.path

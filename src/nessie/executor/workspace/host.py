@@ -11,7 +11,9 @@ import os
 import stat
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -29,6 +31,13 @@ _UNSUPPORTED = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
 # These grant a privilege to one exact content, as set-id bits do.
 _CONTENT_BOUND = (b"security.capability", b"security.ima", b"security.evm")
 _OWNERS_ATTRIBUTES = (b"user.", b"system.posix_acl")
+# ext2 to ext4, XFS, Btrfs, tmpfs, overlay, F2FS, ZFS and bcachefs, by Linux's numbers for them.
+_DATING_FOLDERS = (0xEF53, 0x58465342, 0x9123683E, 0x01021994, 0x794C7630, 0xF2F52010, 0x2FC12FC1, 0xCA451A4E)
+_WAIT_THEN_WRITE = 3
+
+Stamp = tuple[int, int, int, int, int]
+"""The times of change and of modification, the size, the inode and the number of names."""
+_stamp = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_nlink")
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _RENAME_CALL, _NO_REPLACE = ("renameatx_np", 4) if sys.platform == "darwin" else ("renameat2", 1)
@@ -44,6 +53,10 @@ class Info(NamedTuple):
     inode: int
     modified_ns: int
     changed_ns: int
+
+    @property
+    def stamp(self) -> Stamp:
+        return self.changed_ns, self.modified_ns, self.size, self.inode, self.links
 
 
 class Traits(NamedTuple):
@@ -159,6 +172,11 @@ class File(_Open):
     def has_other_names(self) -> bool:
         return self._found.st_nlink > 1
 
+    def date_mapped_writes(self) -> None:
+        """A write through a memory map sets the file's times only if its page is clean, so clean them."""
+        with suppress(OSError):
+            _call("sync_file_range", self._fd, ctypes.c_int64(0), ctypes.c_int64(0), _WAIT_THEN_WRITE)
+
     def read(self, offset: int, count: int) -> bytes:
         """Up to `count` bytes, and none past the size that the file had when it was opened."""
         count = min(count, self.size - offset)
@@ -225,6 +243,39 @@ class Folder(_Open):
                 else "special"
                 for entry in found
             }
+
+    def link_target(self, name: str) -> str:
+        return os.readlink(name, dir_fd=self._fd)
+
+    def changed(self, stamps: Mapping[str, Stamp | None]) -> list[str]:
+        """The paths below this folder that do not have these stamps.
+
+        For speed this alone takes paths. It tells only where to look, which is done one name at a time.
+        """
+        changed, fd, lstat = [], self._fd, os.lstat
+        for path, stamp in stamps.items():
+            try:
+                if stamp != _stamp(lstat(path or ".", dir_fd=fd)):
+                    changed.append(path)
+            except OSError:
+                changed.append(path)
+        return changed
+
+    def dates_its_entries(self) -> bool:
+        """Whether the file system is known to set a folder's times when a name in it comes or goes."""
+        if sys.platform != "linux":
+            return False
+        description = (ctypes.c_ulong * 32)()
+        _call("fstatfs", self._fd, description)
+        return description[0] & 0xFFFFFFFF in _DATING_FOLDERS
+
+    def lock(self, *, shared: bool) -> bool:
+        """Without waiting. The lock lasts until the folder is closed."""
+        try:
+            fcntl.flock(self._fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
 
     def mount(self) -> object:
         """Equal for two folders of one mount. On Linux, a bind mount can share its parent's device."""
@@ -294,6 +345,16 @@ class Root:
             if self._pinned:
                 os.close(self._pinned[0])
             self._pinned = None
+
+
+def open_folder(path: Path) -> Folder:
+    """A folder of the daemon's own state."""
+    return Folder(os.open(path, _FOLDER))
+
+
+def boot_id() -> bytes:
+    """Differs after each start of the computer. Empty where the system has none."""
+    return read_small(Path("/proc/sys/kernel/random/boot_id"))
 
 
 def read_small(path: Path) -> bytes:

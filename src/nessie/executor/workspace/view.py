@@ -102,12 +102,15 @@ class View:
         file = self.disk.file(path)
         if file.has_other_names:
             try:
-                if (file.info.device, file.info.inode) in self._hidden_inodes:
+                if self.is_link_to_hidden(file.info):
                     raise hidden_error(path)
             except BaseException:
                 file.close()
                 raise
         return file
+
+    def is_link_to_hidden(self, info: Info) -> bool:
+        return info.links > 1 and (info.device, info.inode) in self._hidden_inodes
 
     @cached_property
     def _hidden_inodes(self) -> set[tuple[int, int]]:

@@ -79,6 +79,12 @@ class Walk:
             else:
                 stack.pop()
 
+    def folder(self, path: str, on_disk: bool) -> list[tuple[Found, bool]]:
+        """For a caller that finds its own way: a folder's entries, and whether each is a folder on disk."""
+        self._deadline = time.monotonic() + WALK_SECONDS
+        self.met_hidden = False
+        return [(found, inner) for found, _, inner in self._children(path, on_disk, None)[0]]
+
     def _on_disk(self, above: str) -> dict[str, EntryKind]:
         try:
             folder = self._view.disk.folder(above)

@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,8 @@ from nessie.executor.workspace.draft import Draft, DraftSummary, summaries
 from nessie.executor.workspace.failures import as_host_error, root_unavailable
 from nessie.executor.workspace.host import Root
 from nessie.executor.workspace.listing import list_folder
+from nessie.executor.workspace.mirror.mirror import Mirror
+from nessie.executor.workspace.mirror.snapshots import Snapshots
 from nessie.executor.workspace.reading import Reading
 from nessie.executor.workspace.rules import Hidden, Rules
 from nessie.executor.workspace.searching import search
@@ -48,6 +50,13 @@ _AMENDING: dict[str, Callable[[Amendment, Any], Mapping[str, Any]]] = {
 _DECIDING = ("workspace.promote", "workspace.undo", "workspace.discard")
 
 
+def _persist(attempt: Callable[[], Answer]) -> Answer:
+    for _ in range(_TRIES):
+        with suppress(Overtaken):
+            return attempt()
+    raise NessieError(Code.CONFLICT, "The draft kept changing during this call, which changed nothing.")
+
+
 class Workspace:
     """Safe to use from several threads and processes, if the changes of one run come one at a time."""
 
@@ -55,6 +64,7 @@ class Workspace:
         self._root = Root(root)
         self._reviews = Reviews()
         self._ruling = rules, Hidden(rules)
+        self._snapshots = Snapshots(state / "snapshots", root)
         with as_host_error():
             self._database = Database(state / "drafts.sqlite3", store.FORMAT, synced=True)
             self._reads = reads.Reads(state)
@@ -79,31 +89,55 @@ class Workspace:
             self._ruling = rules, Hidden(rules)
 
     def perform(self, run: str, operation: str, arguments: Model, *, command: str) -> Answer:
-        for _ in range(_TRIES):
-            with suppress(Overtaken), self._store() as opened:
-                if operation not in _DECIDING:
-                    return self._perform(opened, run, operation, arguments, command)
-                with self._lock:
-                    return self._decide(opened, run, operation, arguments, command)
-        raise NessieError(Code.CONFLICT, "The draft kept changing during this call, which changed nothing.")
+        return _persist(partial(self._perform, run, operation, arguments, command))
 
-    def _perform(self, opened: Store, run: str, operation: str, arguments: Any, command: str) -> Answer:
-        rules, hidden = self._ruling
-        with closing(self._open_disk()) as disk:
+    def _perform(self, run: str, operation: str, arguments: Any, command: str) -> Answer:
+        if operation in _DECIDING:
+            with self._store() as opened, self._lock:
+                return self._decide(opened, run, operation, arguments, command)
+        if amend := _AMENDING.get(operation):
+            return self._amend(run, lambda amendment: amend(amendment, arguments), command)
+        with self._view(run) as view:
+            return self._look(view, operation, arguments)
+
+    @contextmanager
+    def _view(self, run: str, *, frozen: bool = True) -> Iterator[View]:
+        """A frozen view has one state of the draft, whatever is written or discarded meanwhile."""
+        with self._store() as opened, closing(self._open_disk()) as disk:
             self._recover(opened, disk)
-            amend = _AMENDING.get(operation)
-            if not amend:
-                # One snapshot for the whole call, whatever is written or discarded meanwhile.
+            if frozen:
                 opened.execute("BEGIN")
-                return self._look(View(disk, Draft(opened, run), hidden), operation, arguments)
-            amendment = Amendment(View(disk, Draft(opened, run), hidden), self._reads, rules.limits)
+            yield View(disk, Draft(opened, run), self._ruling[1])
+
+    def _amend(self, run: str, amend: Callable[[Amendment], Mapping[str, Any]], command: str) -> Answer:
+        with self._view(run, frozen=False) as view:
+            amendment = Amendment(view, self._reads, self.rules.limits)
             try:
-                result = amend(amendment, arguments)
+                result = amend(amendment)
                 amendment.commit(command, result, partial(current_branch, self._root.path))
             except Exception:
-                amendment.view.draft.pieces.abandon()
+                view.draft.pieces.abandon()
                 raise
             return result
+
+    def mirror(self, run: str, dependency_folders: Sequence[str]) -> Mirror:
+        """For one session. The first of a folder copies it, which takes a while."""
+
+        def amend_alone(amend: Callable[[Amendment], Mapping[str, Any]], command: str) -> None:
+            # No decision or expiry comes between what a command's changes are checked against and their commit.
+            with self._lock:
+                _persist(partial(self._amend, run, amend, command))
+
+        with as_host_error():
+            return Mirror(
+                run,
+                dependency_folders,
+                self._snapshots,
+                self._reads,
+                lambda: self.rules,
+                self._view,
+                amend_alone,
+            )
 
     def _look(self, view: View, operation: str, arguments: Any) -> Answer:
         match operation:
@@ -221,6 +255,8 @@ class Workspace:
 
     def expire(self) -> None:
         now = time.time()
+        with as_host_error():
+            self._snapshots.expire(self.rules)
         with self._store() as opened, self._lock:
             with opened.transaction():
                 old = "FROM undoable WHERE at <= ?", (now - limits.UNDO_SECONDS,)

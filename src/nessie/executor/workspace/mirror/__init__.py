@@ -1,0 +1,1 @@
+"""How a run's view goes into a guest, and how the guest's changes come out."""

@@ -1,0 +1,173 @@
+"""The plain copies of the folder that guests start from, kept from run to run.
+
+A snapshot is a folder, and beside it an index that is written last: one without an index is never used.
+Whoever uses a snapshot holds a shared lock on its folder, and only one that nobody holds is removed.
+"""
+
+import marshal
+import os
+import secrets
+import shutil
+import sys
+import time
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, suppress
+from hashlib import sha256
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from nessie.executor.workspace import host
+from nessie.executor.workspace.mirror import copying
+from nessie.executor.workspace.mirror.holdings import Held, Holdings
+from nessie.executor.workspace.mirror.replica import Replica
+from nessie.executor.workspace.mirror.stamps import Stamps
+from nessie.executor.workspace.rules import DEFAULT_HIDDEN, Rules
+from nessie.executor.workspace.view import View
+from nessie.protocol.model import MIB
+
+FORMAT = 1
+UNUSED_SECONDS = 7 * 24 * 3600
+# A snapshot has drifted far once a new guest would need both this much and a tenth of the folder sent after it.
+DRIFT_FILES, DRIFT_BYTES = 500, 64 * MIB
+_INDEX = ".index"
+_LOCK = "snapshots.lock"
+
+
+class Snapshot:
+    def __init__(self, path: Path, replica: Replica) -> None:
+        self.path = path
+        self.replica = replica
+        """Begins as what the snapshot holds, and is its user's to change."""
+        self._count, self._size = replica.holdings.count, replica.holdings.size
+        self._folder = host.open_folder(path)
+        self._folder.lock(shared=True)
+
+    def is_far_from(self, files: int, size: int) -> bool:
+        return files > max(DRIFT_FILES, self._count // 10) or size > max(DRIFT_BYTES, self._size // 10)
+
+    def retire(self) -> None:
+        """Its present users keep it, and it gets no others."""
+        self.path.with_suffix(_INDEX).unlink(missing_ok=True)
+
+    def read(self, path: str, size: int) -> bytes:
+        with open(self.path / path, "rb") as file:
+            return file.read(size)
+
+    def close(self) -> None:
+        self._folder.close()
+
+
+class Snapshots:
+    def __init__(self, folder: Path, root: Path) -> None:
+        self.folder = folder
+        self._root = root
+        self._lock = FileLock(folder.with_name(_LOCK), mode=0o600, poll_interval=0.005)
+
+    def _key(self, rules: Rules) -> str:
+        # A snapshot is not synced, so it does not outlive the computer's boot.
+        made_by = FORMAT, sys.version_info[:2], host.boot_id()
+        return _digest(made_by, str(self._root), DEFAULT_HIDDEN, rules.hidden, rules.visible)
+
+    def open(
+        self,
+        rules: Rules,
+        dependency_folders: Collection[str],
+        look: Callable[[], AbstractContextManager[View]],
+    ) -> Snapshot:
+        """`look` gives the owner's folder without a draft, under these rules."""
+        key = f"{self._key(rules)}-{_digest(sorted(dependency_folders))}-"
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        with self._lock:
+            for index in self.folder.glob(f"{key}*{_INDEX}"):
+                if snapshot := self._reuse(index, dependency_folders, look):
+                    self._remove_unless(index.__eq__)
+                    return snapshot
+            self._remove_unless(lambda _: False)
+            path = self.folder / (key + secrets.token_hex(6))
+            replica = Replica(dependency_folders, Holdings(), Stamps())
+            try:
+                copying.build(path, replica, look)
+                _save(path.with_suffix(_INDEX), replica)
+                return Snapshot(path, replica)
+            except BaseException:
+                self._remove(path)
+                raise
+
+    def _reuse(
+        self,
+        index: Path,
+        dependency_folders: Collection[str],
+        look: Callable[[], AbstractContextManager[View]],
+    ) -> Snapshot | None:
+        try:
+            os.utime(index)
+            snapshot = Snapshot(index.with_suffix(""), _load(index, dependency_folders))
+        except (FileNotFoundError, EOFError, ValueError, TypeError):
+            return None
+        holdings, stamps = snapshot.replica.holdings, snapshot.replica.stamps
+        try:
+            with look() as view:
+                changed = [holdings.get(path) for path in view.disk.root.changed(stamps.known)]
+            sizes = [held.size for held in changed if held and held.kind == "file"]
+            if not snapshot.is_far_from(len(sizes), sum(sizes)):
+                return snapshot
+        except BaseException:
+            snapshot.close()
+            raise
+        snapshot.close()
+        return None
+
+    def expire(self, rules: Rules) -> None:
+        key, oldest = self._key(rules), time.time() - UNUSED_SECONDS
+        if self.folder.exists():
+            with suppress(Timeout), self._lock.acquire(blocking=False):
+                self._remove_unless(
+                    lambda index: index.name.startswith(key) and index.stat().st_mtime > oldest
+                )
+
+    def _remove_unless(self, is_wanted: Callable[[Path], bool]) -> None:
+        for name in {name.partition(".")[0] for name in os.listdir(self.folder)}:
+            index = (self.folder / name).with_suffix(_INDEX)
+            with suppress(FileNotFoundError):
+                if name and index.exists() and is_wanted(index):
+                    continue
+            if name:
+                self._remove(self.folder / name)
+
+    def _remove(self, path: Path) -> None:
+        path.with_suffix(_INDEX).unlink(missing_ok=True)
+        with suppress(FileNotFoundError), host.open_folder(path) as folder:
+            if not folder.lock(shared=False):
+                return
+        for part in (*self.folder.glob(f"{path.name}.*"), path):
+            if part.is_dir():
+                shutil.rmtree(part, ignore_errors=True)
+            else:
+                part.unlink(missing_ok=True)
+
+
+def _digest(*facts: object) -> str:
+    return sha256(ascii(facts).encode()).hexdigest()[:24]
+
+
+def _save(index: Path, replica: Replica) -> None:
+    folders = {
+        folder: {name: tuple(held) for name, held in entries.items()}
+        for folder, entries in replica.holdings.folders.items()
+    }
+    data = marshal.dumps((folders, replica.stamps.known, replica.stamps.linked))
+    if not host.boot_id():
+        os.sync()
+    index.write_bytes(sha256(data).digest() + data)
+
+
+def _load(index: Path, dependency_folders: Collection[str]) -> Replica:
+    stored = memoryview(index.read_bytes())
+    if sha256(stored[32:]).digest() != stored[:32]:
+        raise ValueError("the index is not whole")
+    folders, known, linked = marshal.loads(stored[32:])
+    for entries in folders.values():
+        for name, held in entries.items():
+            entries[name] = tuple.__new__(Held, held)
+    return Replica(dependency_folders, Holdings(folders), Stamps(known, linked))
