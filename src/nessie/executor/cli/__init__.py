@@ -9,6 +9,8 @@ _COMMANDS = {
     "run": ("running:run", "Run the daemon until it is stopped."),
     "status": ("running:status", "Show each pairing, and the reason for any trouble."),
     "policy": ("policy:policy", "Show or change what this computer offers."),
+    "sandbox": ("sandbox:sandbox", "Set up the guests that run agents' commands."),
+    "doctor": ("doctor:doctor", "Check the sandbox again, and explain what fails."),
     "drafts": ("drafts:drafts", "List, show or discard the drafts on this computer."),
     "rotate-key": ("keys:rotate_key", "Replace the pairing's key."),
     "forget": ("keys:forget", "Stop the daemon and remove the pairing's key, policy and drafts."),

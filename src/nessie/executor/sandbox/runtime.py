@@ -12,7 +12,8 @@ import logging
 import os
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -102,6 +103,7 @@ def verify(runtime: Runtime, watch: Watch | None = None) -> None:
 
 class _Loader:
     def __init__(self) -> None:
+        self.on_trial: Runtime | None = None
         self._turn = threading.Lock()
         self._held: set[tuple[Runtime, int]] = set()
         self._watched: tuple[tuple[Runtime, int], Watch] | None = None
@@ -116,7 +118,7 @@ class _Loader:
 
     def load(self) -> Runtime:
         with self._turn:
-            if (runtime := current()) is None:
+            if (runtime := self.on_trial or current()) is None:
                 raise NessieError(Code.RUNTIME_REFUSED, MISSING)
             try:
                 held = self._hold(runtime)
@@ -137,6 +139,16 @@ class _Loader:
 
 
 _loader = _Loader()
+
+
+@contextmanager
+def trying(runtime: Runtime) -> Iterator[None]:
+    """Guests of this process get a runtime that is not yet in use, so that it can be checked first."""
+    _loader.on_trial = runtime
+    try:
+        yield
+    finally:
+        _loader.on_trial = None
 
 
 def load() -> Runtime:

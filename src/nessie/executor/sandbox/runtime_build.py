@@ -41,7 +41,7 @@ for package in *.deb; do dpkg-deb --extract "$package" .; done
 mv boot/vmlinuz-* ../vmlinuz
 mv bin/busybox ..
 number=10
-for module in virtio virtio_ring virtio_mmio virtio_blk virtio_console libcrc32c erofs overlay; do
+for module in virtio_ring virtio virtio_mmio virtio_blk virtio_console libcrc32c erofs overlay; do
     mv "$(find lib/modules -name $module.ko)" ../modules/$number-$module.ko
     number=$((number + 1))
 done

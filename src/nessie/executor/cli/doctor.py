@@ -1,0 +1,105 @@
+"""`doctor`, and what `sandbox setup` shares with it."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import get_args
+
+from rich.console import Console
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from nessie.executor import policy, state
+from nessie.executor.sandbox import availability, check, prerequisites, runtime, runtime_store
+from nessie.executor.sandbox.runtime import Runtime
+from nessie.executor.sandbox.settings import Sandbox
+from nessie.executor.state import Pairing
+from nessie.protocol.descriptor import BACKEND_STRENGTH, Backend
+from nessie.protocol.errors import NessieError
+from nessie.protocol.text import visible
+from nessie.terminal import say
+
+GUEST_BACKENDS: tuple[Backend, ...] = tuple(name for name in get_args(Backend) if name != "none")
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[str], None]]:
+    """The title stays. On a terminal, a line below it shows the latest step and the time so far."""
+    say(title)
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    console = Console()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
+        task = display.add_task("", total=None)
+        yield lambda step: display.update(task, description=visible(step)[:60])
+
+
+def pairing_if_any(id: str | None) -> Pairing | None:
+    home = state.default_home()
+    return state.find(home, id) if id or state.folders(home) else None
+
+
+def tell(problems: list[str]) -> bool:
+    """Whether there is none."""
+    for problem in problems:
+        say("  FAILED  " + problem.replace("\n", "\n          "))
+    return not problems
+
+
+def checks_out(checked: Runtime, settings: Sandbox) -> bool:
+    with progress(f"Checking `{settings.backend}` from inside a guest"):
+        failed = prerequisites.problems(settings.backend) or check.run(checked, settings)
+    if failed:
+        availability.record(checked, settings.backend, passes=False)
+    else:
+        say("\n".join(f"  ok      {claim}" for claim in check.CLAIMS.values()))
+    return tell(failed)
+
+
+def passed_before(checked: Runtime | None) -> list[Backend]:
+    return [backend for backend in GUEST_BACKENDS if checked and availability.passed(checked, backend)]
+
+
+def _verified() -> Runtime | None:
+    with progress("Reading every file of the runtime"):
+        try:
+            if (present := runtime.current()) is None:
+                tell([runtime.MISSING])
+                return None
+            runtime.verify(present)
+        except NessieError as error:
+            tell([error.message])
+            return None
+    say(f"  ok      It matches its manifest, {present.folder.name[:16]}")
+    return present
+
+
+def show_choices(backends: tuple[Backend, ...]) -> None:
+    for backend in backends:
+        say(f"\nnessie-executor sandbox setup --backend {backend}\n  {BACKEND_STRENGTH[backend]}")
+        for problem in prerequisites.problems(backend):
+            say(f"  First: {problem}")
+
+
+def doctor(id: str | None = None, /) -> None:
+    """Verify the runtime, check a guest's isolation again, and explain what fails. Exits with 1 if anything does.
+
+    Parameters
+    ----------
+    id
+        The pairing, if there are several. With no pairing, each backend that was set up is checked.
+    """
+    pairing = pairing_if_any(id)
+    if pairing:
+        wanted = [policy.load(pairing.policy_file).sandbox]
+    else:
+        wanted = [Sandbox(backend=backend) for backend in passed_before(runtime.current())]
+    if not wanted or wanted[0].backend == "none":
+        say(f"{BACKEND_STRENGTH['none']} One of these adds commands:")
+        show_choices(GUEST_BACKENDS)
+        return
+    with runtime_store.alone(say):
+        present = _verified()
+        well = [
+            checks_out(present, settings) if present else tell(prerequisites.problems(settings.backend))
+            for settings in wanted
+        ]
+    sys.exit(0 if present and all(well) else 1)

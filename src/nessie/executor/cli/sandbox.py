@@ -1,0 +1,203 @@
+"""`sandbox setup` and `sandbox export`."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+from nessie.executor import policy, policy_file, system
+from nessie.executor.cli import doctor
+from nessie.executor.cli.doctor import progress
+from nessie.executor.sandbox import prerequisites, runtime, runtime_build, runtime_bundle, runtime_store
+from nessie.executor.sandbox.runtime import Runtime
+from nessie.executor.sandbox.runtime_recipe import DEFAULT_PACKAGES, PACKAGE_NAME, TOOLCHAINS, Recipe
+from nessie.executor.sandbox.settings import Sandbox
+from nessie.executor.state import Pairing
+from nessie.protocol.descriptor import BACKEND_STRENGTH, Backend
+from nessie.protocol.errors import Code, NessieError
+from nessie.terminal import agrees, say
+
+sandbox = App(name="sandbox", help="Set up the guests that run agents' commands.")
+Words = Annotated[tuple[str, ...], Parameter(consume_multiple=True)]
+
+_GIVEN_UP = """\
+To install and build packages, guests of this pairing need two things that are off by default:
+- To reach {origins}.
+  A command can then fetch anyone's code from there, and send what it has read of the folder to these hosts.
+- To execute files that they wrote or fetched (workspace_exec).
+  Any native code can then run in a guest, and try the boundary around it."""
+
+
+def _words(given: Words) -> list[str]:
+    return [word for item in given for word in item.replace(",", " ").split()]
+
+
+def _additions(toolchains: list[str], packages: list[str]) -> set[str]:
+    for name in toolchains:
+        if name not in TOOLCHAINS:
+            raise NessieError(Code.INVALID_ARGUMENTS, f"--for takes {', '.join(TOOLCHAINS)}, and not {name}.")
+    for name in packages:
+        if not re.fullmatch(PACKAGE_NAME, name):
+            raise NessieError(Code.INVALID_ARGUMENTS, f"{name} is not the name of a Debian package.")
+    return {*packages, *(package for name in toolchains for package in TOOLCHAINS[name].packages)}
+
+
+def _packages(stored: Runtime | None) -> set[str]:
+    recipe = stored and runtime_store.recipe_of(stored)
+    return set(recipe.packages) if recipe else set()
+
+
+def _agreed_origins(current: policy.Policy, toolchains: list[str], yes: bool) -> list[str]:
+    """Empty unless the owner agrees to them and to `workspace_exec`."""
+    origins = [origin for name in dict.fromkeys(toolchains) for origin in TOOLCHAINS[name].origins]
+    if not origins or (current.sandbox.workspace_exec and set(origins) <= set(current.origins.command)):
+        return []
+    say(_GIVEN_UP.format(origins=", ".join(origins)))
+    if yes or agrees("Allow both?"):
+        return origins
+    say("Then the runtime gets the toolchain, and guests get neither.")
+    return []
+
+
+def _is_intact(present: Runtime) -> bool:
+    try:
+        with progress("Reading every file of the runtime"):
+            runtime.verify(present)
+    except NessieError:
+        say("  It was altered, and is built again.")
+        return False
+    return True
+
+
+def _stop_unless(well: bool, backend: Backend) -> None:
+    if not well:
+        say(f"\n`{backend}` is not set up, and no policy was changed.")
+        if backend == "vm":
+            say("Nessie never falls back to a weaker backend by itself. You can choose one:")
+            doctor.show_choices(("emulated", "namespace"))
+        sys.exit(1)
+
+
+def _built(backend: Backend, wanted: set[str], rebuild: bool) -> Runtime:
+    present = runtime.current()
+    if present and not rebuild and wanted <= _packages(present) and _is_intact(present):
+        return present
+    _stop_unless(doctor.tell(prerequisites.problems(backend, building=True)), backend)
+    recipe = Recipe(packages=sorted(wanted | _packages(present)))
+    with progress("Building the runtime from Debian's packages, which takes a few minutes") as report:
+        return runtime_store.add(lambda files: runtime_build.build(recipe, files, report), report)
+
+
+def _installed(bundle: Path, digest: str, wanted: set[str]) -> Runtime:
+    with progress("Installing the bundle") as report, bundle.open("rb") as stream:
+        runtime_bundle.check_digest(stream, digest)
+        added = runtime_store.add(lambda files: runtime_bundle.unpack(stream, files), report)
+    if lacking := wanted - _packages(added):
+        raise NessieError(
+            Code.INVALID_ARGUMENTS, f"The bundle was built without {', '.join(sorted(lacking))}."
+        )
+    return added
+
+
+def _offer(pairing: Pairing, backend: Backend, origins: list[str]) -> None:
+    text = policy.read(pairing.policy_file)
+    current = policy.parse(text)
+    changes: dict[str, Any] = {"sandbox": {"backend": backend}}
+    if "command.run" not in current.operations:
+        changes["operations"] = [*current.operations, "command.run"]
+    if origins:
+        changes["sandbox"]["workspace_exec"] = True
+        changes["origins"] = {"command": list(dict.fromkeys([*current.origins.command, *origins]))}
+    changed = policy_file.lay_over(text, changes)
+    if policy.parse(changed) == current:
+        say(f"The policy of pairing {pairing.id} already offers commands in it.")
+        return
+    system.save_private(pairing.policy_file, changed.encode())
+    say(
+        f"The policy of pairing {pairing.id} now offers command.run. Agents are refused until the change is "
+        f"approved, and each then needs a grant for it: {pairing.record.server}/computers"
+    )
+
+
+@sandbox.command
+def setup(
+    id: str | None = None,
+    /,
+    *,
+    backend: Literal["vm", "emulated", "namespace"] | None = None,
+    toolchains: Annotated[Words, Parameter(name="--for")] = (),
+    package: Words = (),
+    bundle: Annotated[Path | None, Parameter(name="--from")] = None,
+    sha256: Annotated[str | None, Parameter(name="--sha256")] = None,
+    rebuild: bool = False,
+    yes: bool = False,
+) -> None:
+    """Build the guests' runtime, check a guest's isolation from inside, and offer commands.
+
+    Parameters
+    ----------
+    id
+        The pairing, if there are several. With none, only the runtime is set up and checked.
+    backend
+        By default the one that the pairing's policy names, or else `vm`.
+    toolchains
+        Add a compiler and these toolchains, and ask to allow their registries: python,node,rust,go.
+    package
+        Add these Debian packages.
+    bundle
+        Install the runtime that `sandbox export` wrote to this file, and build none.
+    sha256
+        The bundle's digest, as `sandbox export` printed it.
+    rebuild
+        Build although the runtime has all packages, to get Debian's updates.
+    yes
+        Agree to what --for gives up, without the question.
+    """
+    if (bundle is None) != (sha256 is None) or (bundle and rebuild):
+        raise NessieError(Code.INVALID_ARGUMENTS, "--from and --sha256 go together, and without --rebuild.")
+    additions = _additions(_words(toolchains), _words(package))
+    pairing = doctor.pairing_if_any(id)
+    current = policy.load(pairing.policy_file) if pairing else None
+    settings = current.sandbox if current else Sandbox()
+    chosen: Backend = backend or ("vm" if settings.backend == "none" else settings.backend)
+    building = not bundle and runtime.current() is None
+    _stop_unless(doctor.tell(prerequisites.problems(chosen, building=building, installing=True)), chosen)
+    origins = _agreed_origins(current, _words(toolchains), yes) if current else []
+    with runtime_store.alone(say):
+        before = runtime.current()
+        if bundle and sha256:
+            ready = _installed(bundle, sha256, additions)
+        else:
+            ready = _built(chosen, additions | DEFAULT_PACKAGES, rebuild)
+        if before is None:  # so that trying another backend needs no second build
+            runtime_store.use(ready)
+        _stop_unless(doctor.checks_out(ready, settings.model_copy(update={"backend": chosen})), chosen)
+        # Other pairings share the runtime, and must not lose their backend to a new one.
+        for other in doctor.passed_before(before):
+            if other not in doctor.passed_before(ready):
+                doctor.checks_out(ready, Sandbox(backend=other))
+        runtime_store.use(ready)
+    say(f"\n`{chosen}` is ready. {BACKEND_STRENGTH[chosen]}")
+    if pairing:
+        _offer(pairing, chosen, origins)
+    else:
+        say("There is no pairing yet. Once there is, run this again to offer commands in it.")
+
+
+@sandbox.command
+def export(bundle: Path, /) -> None:
+    """Write the runtime to a file, for `sandbox setup --from` on another computer.
+
+    Parameters
+    ----------
+    bundle
+        The file to write, such as runtime.tar.gz.
+    """
+    with runtime_store.alone(say), progress("Writing the bundle") as report:
+        if (present := runtime.current()) is None:
+            raise NessieError(Code.RUNTIME_REFUSED, runtime.MISSING)
+        runtime.verify(present)
+        digest = runtime_bundle.export(present, bundle, report)
+    say(f"Install it with: nessie-executor sandbox setup --from {bundle.name} --sha256 {digest}")

@@ -1,0 +1,151 @@
+"""Saved idle VMs, from which guests start. One has had no disk of a session, and has heard only a greeting.
+
+They rest beside their runtime, in `idle/<key>/`, and any of them can be made again.
+"""
+
+import asyncio
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import socket
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nessie.executor import system
+from nessie.executor.sandbox import problems, qemu_initrd, qemu_process
+from nessie.executor.sandbox.qemu_command import Machine
+from nessie.executor.sandbox.runtime import Runtime
+from nessie.executor.sandbox.runtime_manifest import stamp
+from nessie.executor.sandbox.session import PATIENCE_SECONDS
+from nessie.protocol.errors import NessieError
+
+_KEPT = 6
+_SECONDS_IN_USE = 600
+
+
+@dataclass(frozen=True)
+class Idle:
+    folder: Path
+
+    @property
+    def initrd(self) -> Path:
+        return self.folder / "initrd"
+
+    @property
+    def memory(self) -> Path:
+        return self.folder / "memory"
+
+    def _stamps(self) -> bytes:
+        return stamp(self.initrd.stat()) + stamp(self.memory.stat())
+
+    def seal(self) -> None:
+        with self.memory.open("rb") as stream:
+            os.fsync(stream.fileno())
+        system.save_private(self.folder / "stamps", self._stamps())
+
+    def is_untouched(self) -> bool:
+        try:
+            return (self.folder / "stamps").read_bytes() == self._stamps()
+        except OSError:
+            return False
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _key(machine: Machine, own: dict[str, bytes]) -> str:
+    arguments = machine.arguments(drives=False)
+    key = hashlib.sha256(repr((arguments, own)).encode() + stamp(os.stat(arguments[0])))
+    if machine.hardware:  # the processor's features can change with its microcode
+        key.update(Path("/proc/sys/kernel/random/boot_id").read_bytes())
+    return key.hexdigest()[:32]
+
+
+async def _save(monitor: socket.socket, memory: int) -> None:
+    """By QEMU's machine protocol. The VM runs meanwhile, so it is restored running and needs no monitor then."""
+    with monitor.dup() as sender:
+        replies, writer = await asyncio.open_unix_connection(sock=monitor)
+
+        async def ask(command: str, arguments: dict[str, Any], *passed: int) -> Any:
+            socket.send_fds(
+                sender, [json.dumps({"execute": command, "arguments": arguments}).encode()], passed
+            )
+            while (line := await replies.readline()) and "error" not in (reply := json.loads(line)):
+                if "return" in reply:
+                    return reply["return"]
+            raise problems.not_started("QEMU cannot save a VM")
+
+        try:
+            await ask("qmp_capabilities", {})
+            await ask("getfd", {"fdname": "memory"}, memory)
+            await ask("migrate-set-parameters", {"max-bandwidth": 2**40, "downtime-limit": 1_000_000})
+            await ask("migrate", {"uri": "fd:memory"})
+            while (status := (await ask("query-migrate", {})).get("status")) != "completed":
+                if status == "failed":
+                    raise problems.not_started("its VM cannot be saved; the computer's disk may be full")
+                await asyncio.sleep(0.02)
+        finally:
+            writer.close()
+
+
+async def _boot(runtime: Runtime, machine: Machine, idle: Idle) -> None:
+    monitor, qemus_end = socket.socketpair()
+    with monitor, qemus_end, idle.memory.open("wb") as memory, tempfile.TemporaryFile() as said:
+        arguments = machine.arguments(drives=False)
+        arguments += [
+            "-chardev",
+            f"socket,id=monitor,fd={qemus_end.fileno()}",
+            "-mon",
+            "monitor,mode=control",
+        ]
+        confinement = machine.confinement(runtime, idle.initrd, None)
+        try:
+            guest = await qemu_process.launch(confinement, arguments, [qemus_end.fileno()], said.fileno())
+        except NessieError as error:
+            # Only `sandbox setup` and `doctor` show a note.
+            error.add_note(os.pread(said.fileno(), 2000, 0).decode(errors="replace"))
+            raise
+        qemus_end.close()
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await _save(monitor, memory.fileno())
+        finally:
+            await guest.stop()
+
+
+def _remove_old(place: Path) -> None:
+    with suppress(OSError):
+        ages = sorted((time.time() - folder.stat().st_mtime, folder) for folder in place.iterdir())
+        for age, folder in ages[_KEPT:]:
+            if age > _SECONDS_IN_USE:
+                Idle(folder).discard()
+
+
+async def obtain(runtime: Runtime, machine: Machine) -> Idle:
+    """Boots and saves one if none fits. Of several that do so at once, the first to finish is kept."""
+    own = qemu_initrd.own_files()
+    idle = Idle(runtime.folder / "idle" / _key(machine, own))
+    if idle.is_untouched():
+        os.utime(idle.folder)
+        return idle
+    new = Idle(idle.folder.with_name(f"new-{secrets.token_hex(8)}"))
+    new.folder.mkdir(mode=0o700, parents=True)
+    try:
+        with new.initrd.open("wb") as stream:
+            stream.writelines(qemu_initrd.archive(runtime, own))
+        await _boot(runtime, machine, new)
+        await asyncio.to_thread(new.seal)
+        if not idle.is_untouched():
+            idle.discard()
+            with suppress(OSError):
+                new.folder.rename(idle.folder)
+    finally:
+        new.discard()
+    await asyncio.to_thread(_remove_old, idle.folder.parent)
+    return idle
