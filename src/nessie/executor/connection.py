@@ -9,6 +9,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
 from nessie.executor import network, system
+from nessie.executor.guests import Guests
 from nessie.executor.offer import Offer
 from nessie.executor.runner import ROOM, Runner
 from nessie.executor.state import Pairing
@@ -26,6 +27,10 @@ class Rejected(Exception):
         self.welcome = welcome
 
 
+class Ended(Exception):
+    """The server ended the epoch."""
+
+
 class _Dial(connect):
     def process_redirect(self, exc: Exception) -> Exception:
         """The daemon talks to its server and to nothing else."""
@@ -41,10 +46,12 @@ def _draft_sizes(offer: Offer) -> frames.DraftSizes:
 
 
 class Connection:
-    def __init__(self, socket: ClientConnection, offer: Offer, runner: Runner) -> None:
+    def __init__(self, socket: ClientConnection, offer: Offer, runner: Runner, guests: Guests) -> None:
         self._socket = socket
         self._offer = offer
         self._runner = runner
+        self._guests = guests
+        self._live: list[str] | None = None
         self._descriptor = offer.descriptor
         self._drafts = _draft_sizes(offer)
         self._stopping = False
@@ -81,6 +88,7 @@ class Connection:
             raise Rejected(welcome)
         self._link = Link(key, server_key, pairing.executor, welcome.epoch, welcome.credential)
         self._set_clock(welcome.now)
+        await self._guests.carry_over(welcome.access_revision)
         self._runner.report_again()
 
     def _set_clock(self, server_time: int) -> None:
@@ -98,6 +106,11 @@ class Connection:
         while True:
             body, payload = self._link.unpack(await _receive(self._socket))
             self._heard_at = system.uptime()
+            if isinstance(body, frames.Ending):
+                self._runner.release()
+                await self._guests.stop_all()
+                raise Ended
+            self._guests.confirm()
             match body:
                 case frames.Command():
                     if not self._stopping:
@@ -109,8 +122,8 @@ class Connection:
                 case frames.Confirmation():
                     # One that was held up on its way must not make late commands look fresh.
                     self._set_clock(max(body.now, int(self._server_time) - 1))
-                case frames.Ending() | frames.StopGuest():
-                    pass
+                case frames.StopGuest():
+                    await self._guests.stop(body.run)
                 case _:
                     raise refused("a server does not send that kind")
 
@@ -126,13 +139,16 @@ class Connection:
             or now - self._heard_at > frames.HEARTBEAT_SECONDS + _ANSWER_SECONDS
         ):
             return False
-        if trouble != self.trouble or now - self._beat_at >= frames.HEARTBEAT_SECONDS:
-            drafts = _draft_sizes(self._offer)
+        live, due = list(self._guests.live), now - self._beat_at >= frames.HEARTBEAT_SECONDS
+        if due or live or (trouble, live) != (self.trouble, self._live):
+            drafts = _draft_sizes(self._offer) if due else self._drafts
             heartbeat = frames.Heartbeat(
-                trouble=trouble, guests=[], drafts=None if drafts == self._drafts else drafts
+                trouble=trouble, guests=live, drafts=None if drafts == self._drafts else drafts
             )
-            self.trouble, self._drafts, self._beat_at = trouble, drafts, now
-            self._runner.forget_before(self._server_time)
+            self.trouble, self._live, self._drafts = trouble, live, drafts
+            if due:
+                self._beat_at = now
+                self._runner.forget_before(self._server_time)
             async with asyncio.timeout(frames.SILENCE_SECONDS):
                 await self._send(heartbeat)
         return True
@@ -141,6 +157,7 @@ class Connection:
         """Take nothing more, let what has begun report, and say goodbye."""
         self._stopping = True
         self._runner.release()
+        await self._guests.stop_all()
         deadline = system.uptime() + seconds
         while not self._runner.idle and system.uptime() < deadline:
             with suppress(TimeoutError):
@@ -152,7 +169,7 @@ class Connection:
 
 
 @asynccontextmanager
-async def dial(pairing: Pairing, offer: Offer, runner: Runner) -> AsyncIterator[Connection]:
+async def dial(pairing: Pairing, offer: Offer, runner: Runner, guests: Guests) -> AsyncIterator[Connection]:
     origin = pairing.record.server
     try:
         async with _Dial(
@@ -164,7 +181,7 @@ async def dial(pairing: Pairing, offer: Offer, runner: Runner) -> AsyncIterator[
             ping_interval=None,
             close_timeout=1,
         ) as socket:
-            connection = Connection(socket, offer, runner)
+            connection = Connection(socket, offer, runner, guests)
             async with asyncio.timeout(_ANSWER_SECONDS):
                 await connection.greet(pairing)
             yield connection

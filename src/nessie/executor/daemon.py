@@ -8,7 +8,8 @@ import sqlite3
 from contextlib import suppress
 
 from nessie.executor import network, system
-from nessie.executor.connection import Connection, Rejected, dial
+from nessie.executor.connection import Connection, Ended, Rejected, dial
+from nessie.executor.guests import Guests
 from nessie.executor.journal import Journal
 from nessie.executor.offer import Offer
 from nessie.executor.runner import Runner
@@ -46,6 +47,7 @@ class _Daemon:
         self._say(False, STARTING)
         self._journal = Journal(pairing.folder / "journal.db")
         self._offer = Offer(pairing)
+        self._guests = Guests(pairing, self._offer)
         self._stop = asyncio.Event()
         self._leaving = False
         self._connection: Connection | None = None
@@ -60,10 +62,15 @@ class _Daemon:
     async def live(self) -> None:
         system.on_stop_signal(self._stop.set)
         async with asyncio.TaskGroup() as tasks:
-            runner = Runner(self._offer, self._journal, tasks)
+            runner = Runner(self._offer, self._journal, self._guests, tasks)
             loops = [
                 tasks.create_task(loop)
-                for loop in (self._stay_connected(runner), self._expire(), self._rest(runner))
+                for loop in (
+                    self._stay_connected(runner),
+                    self._expire(),
+                    self._rest(runner),
+                    self._guests.watch(),
+                )
             ]
             gc.freeze()
             await self._stop.wait()
@@ -73,6 +80,8 @@ class _Daemon:
             if self._connection:
                 with suppress(Exception):  # the link may be lost at any point of the goodbye
                     await self._connection.leave(_FINISH_SECONDS)
+            runner.release()
+            await self._guests.stop_all()
             runner.abandon()
             for loop in loops:
                 loop.cancel()
@@ -91,7 +100,7 @@ class _Daemon:
         seen = rested = 0
         while True:
             await asyncio.sleep(_REST_SECONDS)
-            if runner.idle and rested != seen == runner.taken:
+            if runner.idle and not self._guests.live and rested != seen == runner.taken:
                 self._offer.workspace.rest()
                 system.release_memory()
                 rested = seen
@@ -103,14 +112,17 @@ class _Daemon:
             try:
                 await self._load_key()
                 self._offer.current()
-                async with dial(self._pairing, self._offer, runner) as self._connection:
+                async with dial(self._pairing, self._offer, runner, self._guests) as self._connection:
                     await self._hold(self._connection, runner)
+            except Ended:
+                pass
             except Rejected as rejection:
+                await self._guests.stop_all()
                 self._rejected(rejection)
                 if rejection.welcome.refusal == "unconfirmed":
                     lost_at = max(lost_at, system.uptime() - 6)  # a person is waiting
             except NessieError as error:
-                # The server cuts the link at each change of access. Only a failure to come back is news.
+                # A lost link is no news. A failure to come back is.
                 if self._connection is None or error.code is not Code.UNREACHABLE:
                     self._say(False, error.message)
             if self._connection:
@@ -144,7 +156,14 @@ class _Daemon:
                 trouble = connection.trouble
                 self._say(not trouble, f"Connected, but {trouble.reason}." if trouble else "Online.")
                 runner.settle_doubts()
-                ended, _ = await asyncio.wait(halves, timeout=1, return_when=asyncio.FIRST_COMPLETED)
+                self._guests.changed.clear()
+                news = asyncio.create_task(self._guests.changed.wait())
+                try:
+                    ended, _ = await asyncio.wait(
+                        [*halves, news], timeout=1, return_when=asyncio.FIRST_COMPLETED
+                    )
+                finally:
+                    news.cancel()
                 await asyncio.gather(*ended)
         finally:
             for half in halves:

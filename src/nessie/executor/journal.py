@@ -19,6 +19,7 @@ BEGIN;
 CREATE TABLE commands (
     id TEXT PRIMARY KEY,
     run TEXT NOT NULL,
+    operation TEXT NOT NULL,
     idempotency_key TEXT NOT NULL,
     arguments_digest TEXT NOT NULL,
     begun_at REAL NOT NULL,
@@ -72,8 +73,9 @@ class Journal:
                 raise refused("a call with its idempotency key has already run on this computer")
             self._db.execute("PRAGMA synchronous=FULL")
             self._db.execute(
-                "INSERT INTO commands (id, run, idempotency_key, arguments_digest, begun_at) VALUES (?, ?, ?, ?, ?)",
-                (command.id, *key, command.arguments_digest, time.time()),
+                "INSERT INTO commands (id, run, idempotency_key, operation, arguments_digest, begun_at) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                (command.id, *key, command.operation, command.arguments_digest, time.time()),
             )
             self._db.execute("PRAGMA synchronous=NORMAL")
 
@@ -92,13 +94,15 @@ class Journal:
                 f"UPDATE commands SET acknowledged = 1, result = NULL WHERE id IN ({marks})", command_ids
             )
 
-    def unacknowledged(self) -> list[tuple[str, str, Result | None]]:
-        """Each command's id, run and result. One without a result was under way when the daemon died."""
+    def unacknowledged(self) -> list[tuple[str, str, str, Result | None]]:
+        """Each command's id, run, operation and result. One without a result was under way when the daemon died."""
+        query = "SELECT id, run, operation, code, result FROM commands WHERE NOT acknowledged"
         with self._lock:
-            rows = self._db.execute(
-                "SELECT id, run, code, result FROM commands WHERE NOT acknowledged"
-            ).fetchall()
-        return [(id_, run, body and Result(body, code and Code(code))) for id_, run, code, body in rows]
+            rows = self._db.execute(query).fetchall()
+        return [
+            (id_, run, name, body and Result(body, code and Code(code)))
+            for id_, run, name, code, body in rows
+        ]
 
     def expire(self) -> None:
         with self._lock:

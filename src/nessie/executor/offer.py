@@ -6,6 +6,7 @@ import platform
 from typing import Any, Literal
 
 from nessie.executor import policy, state, system
+from nessie.executor.sandbox import availability, runtime
 from nessie.executor.state import Pairing
 from nessie.executor.workspace import Rules, Workspace
 from nessie.protocol.descriptor import Descriptor, Platform
@@ -32,16 +33,28 @@ def _schema(name: str) -> dict[str, Any]:
     return schema | {"properties": bare}
 
 
-def _describe(pairing: Pairing, offered: policy.Policy, revision: int) -> Descriptor:
+def _guest_runtime(offered: policy.Policy) -> str | None:
+    """The digest of the runtime, if the policy's backend has passed its isolation check with it."""
+    present = None if availability.why_not(offered.sandbox.backend) else runtime.current()
+    return present.folder.name if present else None
+
+
+def _describe(
+    pairing: Pairing, offered: policy.Policy, guest_runtime: str | None, revision: int
+) -> Descriptor:
     said = f"{pairing.record.root}\0{offered.model_dump_json(exclude_defaults=True)}".encode()
     return Descriptor(
         revision=revision,
         operations={
-            name: _schema(name) for name in offered.operations if not AGENT_OPERATIONS[name].needs_guest
+            name: _schema(name)
+            for name in offered.operations
+            if guest_runtime or not AGENT_OPERATIONS[name].needs_guest
         },
         limits=offered.limits,
         platform=Platform(system=platform.system(), machine=platform.machine()),
-        backend=offered.sandbox.backend,
+        backend=offered.sandbox.backend if guest_runtime else "none",
+        runtime=guest_runtime,
+        no_guest=None if guest_runtime else availability.why_not(offered.sandbox.backend),
         folder=pairing.root.name.strip()[:120] or "/",
         promoters=offered.promoters,
         policy_digest=hmac.digest(bytes.fromhex(pairing.record.salt), said, "sha256").hex(),
@@ -54,13 +67,12 @@ class Offer:
         self._policy_file = str(pairing.policy_file)
         self._file = pairing.folder / "descriptor.json"
         self._saved: bytes | None = None
+        self._runtime: str | None = None
         self._broken = True
         # Until a policy has been read, the descriptor offers nothing.
-        self.descriptor = (
-            state.read(self._file, _Stored).descriptor
-            if self._file.exists()
-            else _describe(pairing, policy.Policy(version=1, operations=[]), 0)
-        )
+        self.policy = policy.Policy(version=1, operations=[])
+        stored = state.read(self._file, _Stored).descriptor if self._file.exists() else None
+        self.descriptor = stored or _describe(pairing, self.policy, None, 0)
         self.workspace = Workspace(pairing.root, pairing.workspace_folder, Rules())
         self.current()
         if not self.descriptor.revision:
@@ -79,6 +91,9 @@ class Offer:
         return None if self._broken else self.descriptor
 
     def trouble(self) -> Trouble | None:
+        """It also notices a runtime that was rebuilt, or checked anew."""
+        if not self._broken and _guest_runtime(self.policy) != self._runtime:
+            self._saved = None
         if self.current() is None:
             return Trouble.POLICY_BROKEN
         return None if self.workspace.is_available() else Trouble.ROOT_UNAVAILABLE
@@ -92,9 +107,11 @@ class Offer:
             offered = policy.parse(policy.decode(saved))
         except NessieError:
             return
-        if _describe(self._pairing, offered, self.descriptor.revision) != self.descriptor:
-            self._store(_describe(self._pairing, offered, self.descriptor.revision + 1))
-        self.workspace.rules = offered.rules
+        self._runtime = _guest_runtime(offered)
+        described = _describe(self._pairing, offered, self._runtime, self.descriptor.revision)
+        if described != self.descriptor:
+            self._store(described.model_copy(update={"revision": described.revision + 1}))
+        self.policy, self.workspace.rules = offered, offered.rules
         self._broken = False
 
     def _store(self, descriptor: Descriptor) -> None:

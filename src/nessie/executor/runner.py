@@ -10,19 +10,20 @@ import logging
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Literal
 from weakref import WeakValueDictionary
 
 from nessie.executor import work
+from nessie.executor.guests import Guests
 from nessie.executor.journal import Journal, Replayed, Result
 from nessie.executor.offer import Offer
 from nessie.protocol.admission import admit, check_policy
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.frames import Command, Receipt, Receipts
 from nessie.protocol.model import MIB, Model
-from nessie.protocol.operations import Operation
+from nessie.protocol.operations import AGENT_OPERATIONS, Operation
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ Step = Literal["accepted", "started", "result"]
 class _Held:
     id: str
     run: str
+    operation: str
     changes: bool = False
     started: bool = False
     result: Result | None = None
@@ -45,21 +47,24 @@ class _Held:
 
 
 class Runner:
-    def __init__(self, offer: Offer, journal: Journal, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, offer: Offer, journal: Journal, guests: Guests, tasks: asyncio.TaskGroup) -> None:
         self._offer = offer
         self._workspace = offer.workspace
         self._journal = journal
+        self._guests = guests
+        self._work = work.Work(offer.workspace, journal, guests)
         self._tasks = tasks
         self._threads = ThreadPoolExecutor(_THREADS, "command")
         self._free_threads = asyncio.Semaphore(_THREADS)
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._fences: dict[str, int] = {}
         self._seen: dict[str, int] = {}
         """The expiry of each recent command. Past it, a replay is refused as late."""
         self._outbox: deque[tuple[_Held, Step]] = deque()
         self._news = asyncio.Event()
         self._held = {
-            id_: _Held(id_, run, True, True, result) for id_, run, result in journal.unacknowledged()
+            id_: _Held(id_, run, operation, changes=True, started=True, result=result)
+            for id_, run, operation, result in journal.unacknowledged()
         }
         self._in_doubt = [held for held in self._held.values() if held.result is None]
         self.taken = 0
@@ -79,7 +84,7 @@ class Runner:
             return
         self.taken += 1
         run = command.provenance.run
-        held = self._held[command.id] = _Held(command.id, run)
+        held = self._held[command.id] = _Held(command.id, run, command.operation)
         self._seen[command.id] = command.expires_at
         try:
             operation, arguments = admit(
@@ -97,18 +102,34 @@ class Runner:
         self._report(held, "accepted")
         held.task = self._tasks.create_task(self._run(held, command, operation, arguments))
 
+    def _queues(self, run: str, operation: Operation) -> list[asyncio.Lock | asyncio.Semaphore]:
+        """What a command waits for, in order. Neither a person nor `sandbox.stop` waits for a long program."""
+        in_guest = operation.name in work.GUEST_OPERATIONS
+        wanted = {
+            "agent's order": operation.changes
+            and operation.name in AGENT_OPERATIONS
+            and operation.name != "sandbox.stop",
+            "draft": operation.changes and not in_guest,
+        }
+        turns = [self._turns.setdefault((run, name), asyncio.Lock()) for name in wanted if wanted[name]]
+        return [*turns] if in_guest else [*turns, self._free_threads]
+
     async def _run(self, held: _Held, command: Command, operation: Operation, arguments: Model) -> None:
-        turn = self._turns.setdefault(held.run, asyncio.Lock()) if operation.changes else nullcontext()
-        waited = self._free_threads.locked() or (isinstance(turn, asyncio.Lock) and turn.locked())
         try:
-            async with turn, self._free_threads:
-                if waited:
-                    check_policy(command, self._offer.current())
+            async with AsyncExitStack() as turns:
+                for queue in self._queues(held.run, operation):
+                    waits = queue.locked()
+                    await turns.enter_async_context(queue)
+                    if waits:
+                        check_policy(command, self._offer.current())
                 held.started = True
                 self._report(held, "started")
-                result = await asyncio.get_running_loop().run_in_executor(
-                    self._threads, work.perform, self._workspace, self._journal, command, operation, arguments
-                )
+                if operation.name in work.GUEST_OPERATIONS:
+                    result = await self._work.in_guest(command, arguments)
+                else:
+                    result = await asyncio.wrap_future(
+                        self._threads.submit(self._work.in_workspace, command, arguments)
+                    )
             self._finish(held, result)
         except NessieError as error:
             self._finish(held, work.failure(error))
@@ -158,6 +179,7 @@ class Runner:
         return Receipts(receipts=receipts), bytes(payload)
 
     def cancel(self, command_id: str) -> None:
+        self._guests.cancel(command_id)
         held = self._held.get(command_id)
         if held and held.task and not held.started and held.result is None:
             held.task.cancel()
@@ -198,7 +220,7 @@ class Runner:
         """Say what became of the changes that a crash cut short. A promotion's fate shows only in the root."""
         while self._in_doubt and self._workspace.is_available():
             held = self._in_doubt.pop()
-            result = work.after_a_break(self._workspace, held.id, Code.INTERRUPTED)
+            result = self._work.after_a_break(held.id, held.operation, Code.INTERRUPTED)
             self._journal.finish(held.id, result)
             self._finish(held, result)
 

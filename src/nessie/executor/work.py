@@ -1,19 +1,26 @@
-"""Performing one admitted command, on a worker thread."""
+"""Performing one admitted command, between its two entries in the journal."""
 
+import asyncio
 import logging
 import sqlite3
+from collections.abc import Mapping
+from typing import Any
 
 from pydantic_core import to_json
 
+from nessie.executor.guests import Guests
 from nessie.executor.journal import Journal, Result
 from nessie.executor.workspace import Workspace
+from nessie.protocol.arguments import CommandArguments
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.frames import Command
 from nessie.protocol.limits import PAYLOAD_BYTES
 from nessie.protocol.model import Model
-from nessie.protocol.operations import AGENT_OPERATIONS, Operation
+from nessie.protocol.operations import AGENT_OPERATIONS, OPERATIONS
 
 log = logging.getLogger(__name__)
+
+GUEST_OPERATIONS = ("command.run", "sandbox.stop")
 
 # Refusals that a person can mend. Only the code is logged: the message may name a file.
 _LOGGED = {Code.STALE_POLICY, Code.NOT_AVAILABLE, Code.FORBIDDEN, Code.PATH_HIDDEN, Code.TOO_LARGE}
@@ -26,55 +33,86 @@ def failure(error: NessieError) -> Result:
     return Result(to_json(error.to_json()), error.code)
 
 
-def after_a_break(workspace: Workspace, command_id: str, otherwise: Code) -> Result:
-    """The truth about a change that did not come to its end in the usual way."""
-    outcome = workspace.outcome(command_id)
-    if outcome is None:
-        return failure(NessieError(otherwise, f"{otherwise.meaning} Nothing was changed."))
-    return Result(to_json(outcome))
+class Work:
+    def __init__(self, workspace: Workspace, journal: Journal, guests: Guests) -> None:
+        self._workspace = workspace
+        self._journal = journal
+        self._guests = guests
 
-
-def _attempt(workspace: Workspace, command: Command, operation: Operation, arguments: Model) -> Result:
-    run = command.provenance.run
-    try:
-        # With the backend `none` there is never a guest to stop.
-        stops_nothing = operation.name == "sandbox.stop"
-        result = (
-            {} if stops_nothing else workspace.perform(run, operation.name, arguments, command=command.id)
-        )
-        if operation.name in AGENT_OPERATIONS and (notice := workspace.take_notice(run)):
-            result = dict(result, notice=notice)
-        body = to_json(result)
-    except NessieError as error:
-        return failure(error)
-    except Exception:
-        log.exception("%s failed.", operation.name)
-        return after_a_break(workspace, command.id, Code.INTERNAL)
-    if len(body) > PAYLOAD_BYTES:
-        return failure(
-            NessieError(Code.TOO_LARGE, "The result is too large to send. Ask for less at a time.")
-        )
-    return Result(body)
-
-
-def perform(
-    workspace: Workspace, journal: Journal, command: Command, operation: Operation, arguments: Model
-) -> Result:
-    if not operation.changes:
-        return _attempt(workspace, command, operation, arguments)
-    try:
-        journal.begin(command)
-    except NessieError as error:
-        return failure(error)
-    except sqlite3.OperationalError as error:
-        return failure(
-            NessieError(
-                Code.HOST_ERROR, f"The computer cannot write its journal ({error}). Nothing was changed."
+    def in_workspace(self, command: Command, arguments: Model) -> Result:
+        """For a worker thread."""
+        if refusal := self._begin(command):
+            return refusal
+        answer: Mapping[str, Any] | Model | Exception
+        try:
+            answer = self._workspace.perform(
+                command.provenance.run, command.operation, arguments, command=command.id
             )
-        )
-    result = _attempt(workspace, command, operation, arguments)
-    try:
-        journal.finish(command.id, result)
-    except sqlite3.OperationalError:
-        log.exception("The journal cannot be written. Is the disk full?")
-    return result
+        except Exception as error:
+            answer = error
+        return self._conclude(command, answer)
+
+    async def in_guest(self, command: Command, arguments: Model) -> Result:
+        era = self._guests.era
+        if refusal := await asyncio.to_thread(self._begin, command):
+            return refusal
+        answer: Mapping[str, Any] | Exception = {}
+        try:
+            if isinstance(arguments, CommandArguments):
+                answer = await self._guests.run(command, arguments, era)
+            else:
+                await self._guests.stop(command.provenance.run)
+        except Exception as error:
+            answer = error
+        return await asyncio.to_thread(self._conclude, command, answer)
+
+    def after_a_break(self, command_id: str, operation: str, otherwise: Code) -> Result:
+        """The truth about a change that did not come to its end in the usual way."""
+        outcome = self._workspace.outcome(command_id)
+        if outcome is not None and operation not in GUEST_OPERATIONS:
+            return Result(to_json(outcome))
+        draft = "Nothing was changed." if outcome is None else "The files that it changed are in the draft."
+        return failure(NessieError(otherwise, f"{otherwise.meaning} {draft}"))
+
+    def _begin(self, command: Command) -> Result | None:
+        try:
+            if OPERATIONS[command.operation].changes:
+                self._journal.begin(command)
+        except NessieError as error:
+            return failure(error)
+        except sqlite3.OperationalError as error:
+            return failure(
+                NessieError(
+                    Code.HOST_ERROR, f"The computer cannot write its journal ({error}). Nothing was changed."
+                )
+            )
+        return None
+
+    def _conclude(self, command: Command, answer: Mapping[str, Any] | Model | Exception) -> Result:
+        result = self._result(command, answer)
+        try:
+            if OPERATIONS[command.operation].changes:
+                self._journal.finish(command.id, result)
+        except sqlite3.OperationalError:
+            log.exception("The journal cannot be written. Is the disk full?")
+        return result
+
+    def _result(self, command: Command, answer: Mapping[str, Any] | Model | Exception) -> Result:
+        if isinstance(answer, NessieError):
+            return failure(answer)
+        if isinstance(answer, Exception):
+            log.error("%s failed.", command.operation, exc_info=answer)
+            return self.after_a_break(command.id, command.operation, Code.INTERNAL)
+        if command.operation in AGENT_OPERATIONS and (
+            notice := self._workspace.take_notice(command.provenance.run)
+        ):
+            answer = dict(answer, notice=notice)
+        try:
+            body = to_json(answer)
+        except ValueError as error:
+            return self._result(command, error)
+        if len(body) > PAYLOAD_BYTES:
+            return failure(
+                NessieError(Code.TOO_LARGE, "The result is too large to send. Ask for less at a time.")
+            )
+        return Result(body)

@@ -35,6 +35,10 @@ class Descriptor(Signed):
     limits: Limits
     platform: Platform
     backend: Backend
+    runtime: Hex32 | None
+    """The digest of the guests' runtime."""
+    no_guest: str | None = Field(max_length=500)
+    """Why the backend is `none`, and what would give a guest."""
     folder: Name
     """The last name of the root."""
     promoters: Promoters

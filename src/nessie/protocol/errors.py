@@ -44,7 +44,7 @@ class Code(StrEnum):
     IDEMPOTENCY_MISMATCH = "idempotency_mismatch", 409, "The idempotency key was used with other arguments."
     RESULT_ERASED = "result_erased", 410, "The call succeeded, but its result is no longer kept."
     UNKNOWN_OUTCOME = "unknown_outcome", 502, "No receipt came. The call may or may not have run."
-    INTERRUPTED = "interrupted", 502, "The executor stopped before the call changed anything."
+    INTERRUPTED = "interrupted", 502, "The executor or the guest was stopped before the call finished."
     EXPIRED = "expired", 504, "The call could not start in time, and did not run."
     CANCELLED = "cancelled", 409, "The call was cancelled, and changed nothing."
     STALE_POLICY = "stale_policy", 409, "The computer's policy changed after the call was sent."

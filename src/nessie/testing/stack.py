@@ -12,8 +12,11 @@ from urllib.parse import urlsplit
 
 from nessie.client.clients import Client
 from nessie.executor import pairing, state
+from nessie.executor.sandbox import availability
+from nessie.executor.sandbox.settings import Sandbox
 from nessie.local.processes import Daemon, Server
 from nessie.protocol.errors import Code, NessieError
+from nessie.protocol.operations import parse
 from nessie.protocol.signing import fingerprint
 from nessie.testing.person import Person
 
@@ -102,6 +105,8 @@ def local_stack(
 
     `policy` holds keys to lay over the default policy. Both sides keep their state in a temporary folder.
     """
+    if sandbox != "none" and (why_not := availability.why_not(parse(Sandbox, {"backend": sandbox}).backend)):
+        raise NessieError(Code.RUNTIME_REFUSED, why_not)
     changes = dict(policy or {})
     changes["sandbox"] = {"backend": sandbox, **changes.get("sandbox", {})}
     with tempfile.TemporaryDirectory(prefix="nessie-") as scratch, ExitStack() as cleanup:

@@ -55,6 +55,8 @@ def _show(pairing: Pairing) -> None:
         "Hidden": current.hidden,
         "By default": DEFAULT_HIDDEN,
         "Visible": current.visible,
+        "Sandbox": [f"{name}={value}" for name, value in current.sandbox if name != "dependency_folders"],
+        "Origins": current.origins.command,
         "Promoters": [current.promoters],
         "Limits": [f"{name}={value}" for name, value in current.limits],
     }

@@ -5,6 +5,7 @@ import sys
 import threading
 
 from nessie.executor import daemon, policy, state
+from nessie.executor.sandbox import availability
 from nessie.executor.state import Pairing
 from nessie.protocol.descriptor import BACKEND_STRENGTH
 from nessie.protocol.errors import NessieError
@@ -41,7 +42,9 @@ def _facts(pairing: Pairing) -> tuple[dict[str, str], bool]:
         report.reason if report else f"Not running. Start it with: nessie-executor run {pairing.id}"
     )
     try:
-        facts["Sandbox"] = BACKEND_STRENGTH[policy.load(pairing.policy_file).sandbox.backend]
+        backend = policy.load(pairing.policy_file).sandbox.backend
+        why_not = availability.why_not(backend)
+        facts["Sandbox"] = f"No guest. {why_not}" if why_not else f"{backend}. {BACKEND_STRENGTH[backend]}"
     except NessieError as error:
         facts["Trouble"] = f"{error.message} Mend {pairing.policy_file}"
     if not pairing.root.is_dir():

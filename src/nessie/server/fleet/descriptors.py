@@ -87,9 +87,11 @@ def differences(old: Descriptor, new: Descriptor) -> list[str]:
     ):
         if before != after:
             found.append(f"{name} changed from {before} to {after}.")
+    if old.runtime and new.runtime and old.runtime != new.runtime:
+        found.append(f"The guests' runtime was rebuilt. Its digest is now {new.runtime}.")
     if old.policy_digest != new.policy_digest:
         found.append(
-            "The local policy changed. Its hidden paths and the folder's location stay on the computer: "
+            "The local policy changed. Hidden paths, origins, sandbox settings and the folder stay on the computer: "
             "check them there with `nessie-executor policy`."
         )
     return found

@@ -73,6 +73,20 @@ def _review(result: Result) -> Iterator[str]:
     )
 
 
+def _command(result: Result) -> Iterator[str]:
+    if result["stdout"]:
+        yield result["stdout"].removesuffix("\n")
+    if result["stderr"]:
+        yield from ("[stderr]", result["stderr"].removesuffix("\n"))
+    yield "[timed out, and was ended]" if result["timed_out"] else f"[exit code {result['exit_code']}]"
+    if result["truncated"]:
+        yield "[output was cut; to see it all, send it to a file in /tmp and print parts of that]"
+    if result.get("changes"):
+        yield f"[{result['changes']} changed paths entered your draft]"
+    yield from (f"[not in your draft: {_name(why)}]" for why in result.get("left_out", ()))
+    yield from (f"[network: {_name(why)}]" for why in result.get("refused_origins", ()))
+
+
 _LINES: dict[str, Callable[[Result], Iterator[str]]] = {
     "file.list": _list,
     "file.read": _content,
@@ -81,6 +95,7 @@ _LINES: dict[str, Callable[[Result], Iterator[str]]] = {
     "file.write": lambda result: iter([f"Written to the draft; the file has {result['size']} bytes."]),
     "file.edit": lambda result: iter([f"Edited in the draft; replacements: {result['replacements']}."]),
     "workspace.review": _review,
+    "command.run": _command,
 }
 
 

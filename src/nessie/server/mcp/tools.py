@@ -67,7 +67,7 @@ _OWN_TOOLS = [
     ),
     _tool(
         "call_cancel",
-        "Cancel a call that answered with a handle. A change that has already begun runs to its end.",
+        "Cancel a call that answered with a handle. A running command is ended, and what it changed is dropped.",
         plain_schema(CallArguments),
         changes=True,
     ),
