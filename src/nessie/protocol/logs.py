@@ -1,6 +1,7 @@
 """The form of log lines, on both sides. No level shows content."""
 
 import logging
+import sys
 import traceback
 from pathlib import PurePath
 
@@ -18,6 +19,8 @@ class ContentFree(logging.Formatter):
         logging.basicConfig(level=logging.WARNING, handlers=[handler])
         logging.getLogger("nessie").setLevel(logging.INFO)
         logging.captureWarnings(True)
+        # Python would print the object at fault, such as a server name in a guest's TLS that is not ASCII.
+        sys.unraisablehook = lambda fault: logging.getLogger("python").warning("", exc_info=fault.exc_value)
 
     def format(self, record: logging.LogRecord) -> str:
         ours = record.name.partition(".")[0] == "nessie"

@@ -3,6 +3,7 @@
 import hashlib
 import socket
 import ssl
+import subprocess
 import threading
 from contextlib import suppress
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +12,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 from websockets.frames import Opcode
 from websockets.server import ServerProtocol
+
+from tests.support.programs import program
 
 BLOCK = bytes(range(256)) * 256
 
@@ -37,7 +40,9 @@ class _Handler(SimpleHTTPRequestHandler):
             Seen(self.command, self.path, {k.lower(): v for k, v in self.headers.items()})
         )
         url = urlsplit(self.path)
-        if page := getattr(self, f"page_{url.path.strip('/')}", None):
+        if ".git/" in url.path:
+            self._repository(url)
+        elif page := getattr(self, f"page_{url.path.strip('/')}", None):
             page(**dict(parse_qsl(url.query)))
         else:
             self.directory = str(self.server.folder)
@@ -54,6 +59,20 @@ class _Handler(SimpleHTTPRequestHandler):
     def _answer(self, body, status=200, **headers):
         self._head(status, {"Content-Length": len(body), **headers})
         self.wfile.write(body)
+
+    def _repository(self, url):
+        variables = {
+            "GIT_PROJECT_ROOT": str(self.server.folder),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
+            "REQUEST_METHOD": self.command,
+            "PATH_INFO": url.path,
+            "QUERY_STRING": url.query,
+            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+        }
+        output = subprocess.check_output([program("git"), "http-backend"], input=self._body(), env=variables)
+        head, _, body = output.partition(b"\r\n\r\n")
+        self._answer(body, **dict(line.split(": ") for line in head.decode().splitlines()))
 
     def page_hello(self):
         self._answer(b"hello")
@@ -78,13 +97,17 @@ class _Handler(SimpleHTTPRequestHandler):
         if framing == "chunked":
             self.wfile.write(b"0\r\n\r\n")
 
-    def page_digest(self):
+    def _body(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         while "Transfer-Encoding" in self.headers:
             size = int(self.rfile.readline(), 16)
             body += self.rfile.read(size + 2)[:-2]
             if not size:
                 break
+        return body
+
+    def page_digest(self):
+        body = self._body()
         self.server.bodies.append(body)
         self._answer(hashlib.sha256(body).hexdigest().encode())
 
@@ -119,7 +142,7 @@ class Site(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self, folder, certificate=None, host="localhost"):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__((host if host.startswith("127.") else "127.0.0.1", 0), _Handler)
         self.folder = folder
         self.port = self.server_address[1]
         self.authority = f"{host}:{self.port}"

@@ -12,6 +12,7 @@ from nessie.executor.gateway.exchange import Limit
 from nessie.executor.gateway.origins import Origins
 from nessie.executor.gateway.refusals import Refusal
 from nessie.executor.gateway.streams import Stream
+from nessie.protocol.model import MIB
 from nessie.protocol.origins import Origin
 
 __all__ = ["Gateway", "Stream"]
@@ -21,6 +22,14 @@ CONNECTIONS = 128
 IDLE_SECONDS = 300
 
 log = logging.getLogger(__name__)
+
+
+def _keep_buffers_mapped() -> None:
+    """The GNU C library keeps free memory up to twice the largest block that it has had back.
+
+    Without this one, a transfer's buffers go to the kernel and back for each read, at a quarter of its time.
+    """
+    bytes(2 * MIB)
 
 
 class Gateway:
@@ -39,6 +48,7 @@ class Gateway:
             from nessie.executor.gateway.authority import Authority
 
             authority = Authority()
+            _keep_buffers_mapped()
         self.authority_pem = authority.pem if authority else b""
         """What the guest must trust."""
         own = Origin.parse(server)
