@@ -1,0 +1,25 @@
+"""The runtime for rows that start guests. The tests keep theirs in the same place."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.processes import output_of
+from nessie.executor.sandbox import availability
+from nessie.protocol.descriptor import Backend
+
+_HOME = Path(__file__).resolve().parent.parent / ".cache" / "runtime"
+
+
+def require(backend: Backend) -> None:
+    """Build the runtime and check the backend, unless that has been done."""
+    os.environ["NESSIE_RUNTIME_HOME"] = str(_HOME)
+    if availability.why_not(backend):
+        print(f"Setting up {backend}...", file=sys.stderr)
+        # With no pairing in sight, `sandbox setup` changes nobody's policy.
+        with tempfile.TemporaryDirectory() as unpaired:
+            executor = Path(sys.executable).with_name("nessie-executor")
+            output_of(
+                "env", f"NESSIE_EXECUTOR_HOME={unpaired}", executor, "sandbox", "setup", "--backend", backend
+            )
