@@ -97,8 +97,11 @@ def _arguments(operation: str, assignments: tuple[str, ...]) -> dict[str, object
     repeated: dict[str, list[str]] = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
-        if not equals or key in arguments:
-            raise NessieError(Code.INVALID_ARGUMENTS, f"Give each argument once, as KEY=VALUE, not {key!r}.")
+        if not equals or key in arguments or key.removesuffix("@") == "idempotency_key":
+            raise NessieError(
+                Code.INVALID_ARGUMENTS,
+                f"Give each argument once, as KEY=VALUE, and options as --NAME: {key!r}.",
+            )
         try:
             if key.endswith("@"):
                 source = sys.stdin.buffer.read() if value == "-" else Path(value).read_bytes()
@@ -153,12 +156,7 @@ def verify_audit(*, data_dir: DataDir = None, database_url: str | None = None) -
     from nessie.server.audit import trail
     from nessie.server.plane import Plane
 
-    folder = _data_dir(data_dir)
-    if not (folder / "keys.json").exists():
-        raise NessieError(
-            Code.NOT_FOUND, f"{folder} is not a server's data folder. Name one with --data-dir."
-        )
-    count, last = Plane.open(folder, "", database_url).db.alone(trail.verify)
+    count, last = Plane.open(_data_dir(data_dir), "", database_url, as_is=True).db.alone(trail.verify)
     terminal.say(f"The chain is whole: {count} entries, ending in {last}")
 
 

@@ -1,5 +1,7 @@
 import http.server
 import os
+import resource
+import shutil
 import subprocess
 import threading
 
@@ -13,6 +15,7 @@ from nessie.local.processes import Daemon, Server
 from nessie.protocol.signing import fingerprint
 from nessie.testing import Person
 from tests.support.commands import executor
+from tests.support.database import sql
 from tests.support.programs import program
 from tests.support.relay import Relay, reroute
 from tests.support.waiting import eventually, refusal
@@ -145,3 +148,36 @@ def test_https_and_wss_both_use_the_company_authority_and_the_proxy(tmp_path, fo
         assert len(proxy.tunnels) >= 2
     finally:
         server.stop()
+
+
+def test_a_result_that_takes_longer_to_send_than_the_silence_limit_arrives(stack, folder):
+    (folder / "large.txt").write_text("x" * 1_000_000)
+    with Relay(stack.url) as relay:
+        reroute(stack, relay.url)
+        epoch = sql(stack, "SELECT epoch FROM executors")
+        relay.bytes_per_second = 28_000
+        assert len(stack.agent.run().read("large.txt", max_bytes=2**20)["content"]) == 1_000_000
+        assert sql(stack, "SELECT epoch FROM executors") == epoch
+
+
+def test_a_copy_of_the_pairing_is_named_as_the_cause_of_cuts(stack, tmp_path):
+    shutil.copytree(stack.executor_dir, tmp_path / "copy")
+    twin = Daemon(state.find(tmp_path / "copy", None))
+    try:
+        eventually(lambda: "copy of this pairing" in twin.log.read_text() + stack.executor.log.read_text())
+    finally:
+        twin.stop()
+
+
+def test_a_daemon_that_cannot_write_goes_on_reading_and_recovers(stack):
+    run, pid = stack.agent.start_run(), stack.executor.process.pid
+    run.write("a.txt", "x")
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    assert refusal(run.write, "b.txt", "x").code == "host_error"
+    assert run.read("a.txt")["content"] == "x"
+    executor(stack.executor_dir, "policy", "--hide", "hello.txt")
+    assert refusal(run.read, "hello.txt").code in ("stale_policy", "not_available")
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    eventually(lambda: stack.person.computer()["waiting"])
+    stack.person.approve()
+    assert run.write("b.txt", "x") == {"size": 1}

@@ -108,3 +108,8 @@ def test_a_state_folder_put_back_from_a_backup_goes_to_review_again(stack):
     stack.start_executor()
     assert stack.person.computer()["waiting"]["revision"] == 3
     assert refusal(stack.agent.run().read, "hello.txt").gate == "ready"
+
+
+@pytest.mark.parametrize("value", ["9" * 5000, "[" * 150 + "]" * 150, "[" * 5000])
+def test_absurd_values_get_a_code(value):
+    assert refusal(policy.parse, f"{START}hidden = {value}\n").code == "invalid_arguments"

@@ -70,7 +70,8 @@ class ScriptedServer:
 
     def expect_hang_up(self):
         with pytest.raises(ConnectionClosed):
-            self.socket.recv(10)
+            while True:
+                assert self.link.unpack(self.socket.recv(10))[0].kind == "heartbeat"
         self.greet()
 
 
@@ -182,6 +183,12 @@ def test_the_daemon_checks_arguments_itself(server):
 def test_the_daemon_itself_lets_only_the_owner_promote(server):
     arguments = {"digest": "0" * 64, "changes": ["a"], "manifest_digest": "0" * 64, "by_owner": False}
     assert server.ask(server.command("workspace.promote"), arguments)[1]["code"] == "forbidden"
+
+
+def test_a_daemon_that_sees_the_servers_clock_set_back_connects_anew(server):
+    server.socket.send(server.link.pack(frames.Confirmation(now=server.now - 600)))
+    server.expect_hang_up()
+    assert server.ask(server.command())[1] == {"size": 1}
 
 
 def test_a_server_with_another_key_is_told_nothing(server):

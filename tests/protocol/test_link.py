@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -10,6 +11,7 @@ from nessie.protocol.descriptor import Descriptor
 from nessie.protocol.errors import NessieError
 from nessie.protocol.link import Link
 from nessie.protocol.pairing import Decision, StatusRequest
+from nessie.protocol.pieces import PIECE_BYTES, cut, join
 from nessie.protocol.signing import SigningKey, VerifyingKey, canonical, split
 from tests.support.waiting import refusal
 
@@ -83,3 +85,16 @@ def test_a_signature_holds_for_one_kind_of_message_only():
 def test_noise_is_refused_with_a_code(start, rest):
     with pytest.raises(NessieError):
         receiver().unpack(start + rest.encode())
+
+
+@pytest.mark.parametrize("size", [0, 1, PIECE_BYTES - 1, PIECE_BYTES, 2 * PIECE_BYTES, 2 * PIECE_BYTES + 1])
+def test_a_frame_of_any_size_is_cut_and_joined_up_to_a_limit(size):
+    async def through(frame, most):
+        queue = asyncio.Queue()
+        for piece in (*cut(frame), b"the next frame"):
+            queue.put_nowait(piece)
+        return await join(queue.get, most)
+
+    frame = bytes(size)
+    assert asyncio.run(through(frame, size)) == frame
+    assert "too large" in refusal(asyncio.run, through(frame + bytes(PIECE_BYTES), size // 2)).message

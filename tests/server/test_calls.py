@@ -1,3 +1,4 @@
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +8,7 @@ import pytest
 from nessie import Client
 from nessie.protocol.operations import PERSON_OPERATIONS
 from tests.support.agent import outcome, post, submit
+from tests.support.commands import executor
 from tests.support.database import sql
 from tests.support.relay import Relay, reroute
 from tests.support.waiting import eventually, refusal
@@ -59,7 +61,7 @@ def test_a_queued_call_can_be_cancelled_and_expires_by_itself(shared):
     assert run.review()["changes"] == []
 
 
-@pytest.mark.parametrize("operation", [*PERSON_OPERATIONS, "coding.attach", "command.run", ""])
+@pytest.mark.parametrize("operation", [*PERSON_OPERATIONS, "coding.attach", ""])
 def test_no_token_reaches_a_persons_or_a_reserved_operation(shared, operation):
     assert refusal(shared.agent.run().call, operation).code == "unknown_operation"
     assert refusal(shared.person.set_grant, operation, True).code == "unknown_operation"
@@ -195,3 +197,62 @@ def test_a_call_lost_on_the_link_is_unknown_until_the_computer_is_back(stack, lo
         relay.losing_requests = relay.losing_replies = relay.refusing = False
         eventually(lambda: outcome(stack, call)["status"] == settled)
         assert run.read("log.txt")["content"] == content
+
+
+def test_a_revoked_tokens_queued_call_does_not_run_in_another_tokens_run(shared):
+    run = shared.agent.start_run()
+    issued = shared.person.request("POST", f"/agents/{shared.person.agent_id}/tokens", label="second")
+    shared.kill_executor()
+    body = {"operation": "file.write", "arguments": APPEND, "wait_s": 0}
+    call = post(shared, f"/runs/{run.id}/calls", issued["token"], **body)["id"]
+    shared.person.request("DELETE", f"/tokens/{issued['id']}")
+    shared.start_executor()
+    assert outcome(shared, call)["error"]["code"] == "unauthenticated"
+    assert run.review()["changes"] == []
+
+
+def test_a_key_still_holds_when_the_default_run_was_replaced(shared):
+    default = shared.agent.run()
+    default.call("file.write", idempotency_key="across", **APPEND)
+    default.end()
+    default.list()
+    assert default.call("file.write", idempotency_key="across", **APPEND) == {"size": 1}
+    assert default.review()["changes"] == []
+
+
+def test_a_cancel_holds_across_a_restart_of_the_daemon(shared):
+    run = shared.agent.start_run()
+    run.list()
+    shared.executor.process.send_signal(signal.SIGSTOP)
+    call = submit(shared, run, "file.write", **APPEND)
+    assert post(shared, f"/calls/{call}/cancel")["status"] == "pending"
+    shared.kill_executor()
+    shared.start_executor()
+    assert outcome(shared, call)["error"]["code"] == "cancelled"
+    assert run.review()["changes"] == []
+
+
+def test_stored_content_is_withheld_once_the_grant_is_gone(shared):
+    call = submit(shared, shared.agent.start_run(), "file.read", path="hello.txt")
+    assert outcome(shared, call)["result"]["content"] == "hello\n"
+    shared.person.set_grant("file.read", False)
+    told = outcome(shared, call)
+    shared.person.set_grant("file.read", True)
+    assert (told["status"], told["error"]["code"]) == ("succeeded", "result_erased")
+
+
+def test_the_sdk_can_settle_an_unknown_outcome_with_the_key_on_its_error(stack):
+    with Relay(stack.url) as relay, ThreadPoolExecutor(1) as thread:
+        reroute(stack, relay.url)
+        run = stack.agent.start_run()
+        relay.losing_requests = relay.refusing = True
+        calling = thread.submit(run.call, "file.write", **APPEND)
+        eventually(lambda: "change(s)" in executor(stack.executor_dir, "drafts").stdout)
+        go_silent(stack)
+        error = calling.exception()
+        assert error.code == "unknown_outcome"
+        sql(stack, "DELETE FROM payloads")  # as an hour later
+        relay.cut()
+        relay.losing_requests = relay.refusing = False
+        eventually(lambda: sql(stack, "SELECT 1 FROM commands WHERE status = 'succeeded'"))
+        assert run.call("file.write", idempotency_key=error.idempotency_key, **APPEND) == {"size": 1}

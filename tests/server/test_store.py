@@ -52,7 +52,8 @@ def test_a_second_server_on_the_same_data_is_refused(shared):
 
 
 def test_the_server_does_not_listen_beyond_loopback_without_https(tmp_path):
-    assert "needs HTTPS" in refusal(Server, tmp_path, 0, "--host", "example.invalid").message
+    for more in ([], ["--public-url", "https://example.invalid"]):
+        assert "needs HTTPS" in refusal(Server, tmp_path, 0, "--host", "example.invalid", *more).message
 
 
 def test_all_that_either_side_stores_is_out_of_other_users_reach(shared):
@@ -117,3 +118,13 @@ def test_the_audit_trail_refuses_changes_and_shows_those_that_are_forced(shared,
     checked = verify(tmp_path)
     assert checked.returncode == 1
     assert "altered" in checked.stderr
+
+
+def test_verifying_needs_a_real_database(data):
+    (data / "nessie.db").write_bytes(b"not a database" * 100)
+    for leftover in data.glob("nessie.db-*"):
+        leftover.unlink()
+    assert "cannot be opened" in verify(data).stderr
+    (data / "nessie.db").unlink()
+    assert "There is no database" in verify(data).stderr
+    assert not (data / "nessie.db").exists()

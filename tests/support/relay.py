@@ -1,5 +1,6 @@
 import socket
 import threading
+import time
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -16,6 +17,7 @@ class Relay:
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
         self.tunnels = []
         self.refusing = False
+        self.bytes_per_second = None
         self.losing_requests = self.losing_replies = False
         self.cut_after = None
         """Bytes: the next connection that sends them is cut when its reply comes."""
@@ -67,6 +69,8 @@ class Relay:
                     self.losing_requests if outward else self.losing_replies
                 ):
                     sink.sendall(data)
+                if outward and self.bytes_per_second:
+                    time.sleep(len(data) / self.bytes_per_second)
         if source not in self._deaf:
             _close(source, sink)
 

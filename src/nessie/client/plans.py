@@ -90,12 +90,17 @@ class Plans:
         changes = operation in AGENT_OPERATIONS and AGENT_OPERATIONS[operation].changes
         key = idempotency_key or (secrets.token_hex(16) if changes else None)
         body = {"operation": operation, "arguments": arguments, "idempotency_key": key}
-        answer = yield from self.ask("POST", f"/runs/{quote(run, safe='')}/calls", body, has_effect=changes)
+        answer = None
         try:
+            answer = yield from self.ask(
+                "POST", f"/runs/{quote(run, safe='')}/calls", body, has_effect=changes
+            )
             while answer["status"] == "pending":
                 answer = yield from self.ask("GET", f"/calls/{answer['id']}")
         except NessieError as error:
-            raise _unknown() if changes and error.code is Code.UNREACHABLE else error from None
+            told = _unknown() if changes and answer and error.code is Code.UNREACHABLE else error
+            told.idempotency_key = key
+            raise told from None
         return answer["result"]
 
 

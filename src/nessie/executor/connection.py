@@ -13,9 +13,8 @@ from nessie.executor.guests import Guests
 from nessie.executor.offer import Offer
 from nessie.executor.runner import ROOM, Runner
 from nessie.executor.state import Pairing
-from nessie.protocol import frames
+from nessie.protocol import frames, pieces
 from nessie.protocol.errors import Code, NessieError
-from nessie.protocol.limits import FRAME_BYTES
 from nessie.protocol.link import Link
 from nessie.protocol.signing import VerifyingKey, digest, refused
 
@@ -28,17 +27,13 @@ class Rejected(Exception):
 
 
 class Ended(Exception):
-    """The server ended the epoch."""
+    """The epoch is over for a good reason, and the next may begin at once."""
 
 
 class _Dial(connect):
     def process_redirect(self, exc: Exception) -> Exception:
         """The daemon talks to its server and to nothing else."""
         return exc
-
-
-async def _receive(socket: ClientConnection) -> bytes:
-    return await socket.recv(decode=False)
 
 
 def _draft_sizes(offer: Offer) -> frames.DraftSizes:
@@ -63,7 +58,7 @@ class Connection:
     async def greet(self, pairing: Pairing) -> None:
         key, server_key = pairing.key, VerifyingKey(pairing.record.server_key or "")
         try:
-            challenge = server_key.open(frames.Challenge, await _receive(self._socket))
+            challenge = server_key.open(frames.Challenge, await pieces.join(self._next_piece))
         except NessieError:
             raise NessieError(
                 Code.UNREACHABLE,
@@ -80,8 +75,8 @@ class Connection:
             trouble=self.trouble,
             payload_digest=digest(descriptor),
         )
-        await self._socket.send(key.sign(hello, descriptor))
-        welcome = server_key.open(frames.Welcome, await _receive(self._socket))
+        await self._transmit(key.sign(hello, descriptor))
+        welcome = server_key.open(frames.Welcome, await pieces.join(self._next_piece))
         if welcome.nonce != hello.nonce:
             raise refused("it answers another hello")
         if welcome.credential is None:
@@ -100,12 +95,20 @@ class Connection:
 
     async def _send(self, body: frames.Body, payload: bytes = b"") -> None:
         async with self._sending:
-            await self._socket.send(self._link.pack(body, payload))
+            await self._transmit(self._link.pack(body, payload))
+
+    async def _transmit(self, frame: bytes) -> None:
+        for piece in pieces.cut(frame):
+            await self._socket.send(piece)
+
+    async def _next_piece(self) -> bytes:
+        piece = await self._socket.recv(decode=False)
+        self._heard_at = system.uptime()
+        return piece
 
     async def listen(self) -> None:
         while True:
-            body, payload = self._link.unpack(await _receive(self._socket))
-            self._heard_at = system.uptime()
+            body, payload = self._link.unpack(await pieces.join(self._next_piece))
             if isinstance(body, frames.Ending):
                 self._runner.release()
                 await self._guests.stop_all()
@@ -113,6 +116,8 @@ class Connection:
             self._guests.confirm()
             match body:
                 case frames.Command():
+                    if body.expires_at < self._server_time:
+                        self._beat_at = 0  # ask the time, in case the server's clock was set back
                     if not self._stopping:
                         self._runner.take(body, payload, self._server_time)
                 case frames.Acknowledgement():
@@ -120,7 +125,10 @@ class Connection:
                 case frames.Cancel():
                     self._runner.cancel(body.command)
                 case frames.Confirmation():
-                    # One that was held up on its way must not make late commands look fresh.
+                    # One that was held up on its way must not make late commands look fresh. Only a
+                    # welcome, which answers a nonce, may set the time far back.
+                    if self._server_time - body.now > frames.COMMAND_SECONDS / 2:
+                        raise Ended
                     self._set_clock(max(body.now, int(self._server_time) - 1))
                 case frames.StopGuest():
                     await self._guests.stop(body.run)
@@ -131,16 +139,16 @@ class Connection:
         while True:
             await self._send(*await self._runner.next_receipts())
 
-    async def tick(self) -> bool:
-        """Once a second. False when this connection is of no more use, and a new one must take its place."""
+    async def tick(self) -> None:
+        """Once a second, and when a guest starts or stops."""
         now, trouble = system.uptime(), self._offer.trouble()
-        if (
-            self._offer.descriptor != self._descriptor
-            or now - self._heard_at > frames.HEARTBEAT_SECONDS + _ANSWER_SECONDS
-        ):
-            return False
+        if self._offer.descriptor != self._descriptor:
+            raise Ended
+        if now - self._heard_at > frames.HEARTBEAT_SECONDS + _ANSWER_SECONDS:
+            raise TimeoutError
         live, due = list(self._guests.live), now - self._beat_at >= frames.HEARTBEAT_SECONDS
-        if due or live or (trouble, live) != (self.trouble, self._live):
+        # The server counts a frame that is under way as a sign of life, and answers it.
+        if (due or live or (trouble, live) != (self.trouble, self._live)) and not self._sending.locked():
             drafts = _draft_sizes(self._offer) if due else self._drafts
             heartbeat = frames.Heartbeat(
                 trouble=trouble, guests=live, drafts=None if drafts == self._drafts else drafts
@@ -151,7 +159,6 @@ class Connection:
                 self._runner.forget_before(self._server_time)
             async with asyncio.timeout(frames.SILENCE_SECONDS):
                 await self._send(heartbeat)
-        return True
 
     async def leave(self, seconds: float) -> None:
         """Take nothing more, let what has begun report, and say goodbye."""
@@ -177,7 +184,7 @@ async def dial(pairing: Pairing, offer: Offer, runner: Runner, guests: Guests) -
             ssl=network.trust(origin),
             proxy=network.proxy(origin),
             compression=None,
-            max_size=FRAME_BYTES,
+            max_size=pieces.PIECE_BYTES,
             ping_interval=None,
             close_timeout=1,
         ) as socket:

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import logging
 import random
-import sqlite3
 from contextlib import suppress
 
 from nessie.executor import network, system
@@ -25,6 +24,8 @@ REVOKED = (
 )
 _FINISH_SECONDS = 7
 _REST_SECONDS = 10
+_BRIEF_SECONDS = 5
+_BRIEF_IN_A_ROW = 5
 _LONGEST_PAUSE_SECONDS = 30
 _REASONS: dict[Refusal | None, str] = {
     "unknown": "The server does not know this computer's key. If that lasts, pair again.",
@@ -91,7 +92,7 @@ class _Daemon:
             try:
                 await asyncio.to_thread(self._journal.expire)
                 await asyncio.to_thread(self._offer.workspace.expire)
-            except (NessieError, sqlite3.OperationalError):
+            except NessieError:
                 log.warning("Old undo records could not be removed. Is the disk full?")
             await asyncio.sleep(3600)
 
@@ -107,15 +108,16 @@ class _Daemon:
             seen = runner.taken
 
     async def _stay_connected(self, runner: Runner) -> None:
-        lost_at = system.uptime()
+        lost_at, brief = system.uptime(), 0
         while not (self._pairing.record.revoked or self._leaving):
+            began, ended = system.uptime(), False
             try:
                 await self._load_key()
                 self._offer.current()
                 async with dial(self._pairing, self._offer, runner, self._guests) as self._connection:
                     await self._hold(self._connection, runner)
             except Ended:
-                pass
+                ended = True
             except Rejected as rejection:
                 await self._guests.stop_all()
                 self._rejected(rejection)
@@ -126,7 +128,14 @@ class _Daemon:
                 if self._connection is None or error.code is not Code.UNREACHABLE:
                     self._say(False, error.message)
             if self._connection:
-                self._connection, lost_at = None, system.uptime()
+                self._connection = None
+                brief = 0 if ended or system.uptime() - began > _BRIEF_SECONDS else brief + 1
+                if brief < _BRIEF_IN_A_ROW:
+                    lost_at = system.uptime()
+                else:
+                    self._say(
+                        False, "The connection keeps being cut. Does a copy of this pairing run elsewhere?"
+                    )
             runner.release()
             await asyncio.sleep(pause_after(system.uptime() - lost_at))
 
@@ -134,9 +143,8 @@ class _Daemon:
         """`rotate-key` may have replaced it, or have been cut short."""
         self._pairing.reload()
         if self._pairing.record.next_secret:
-            from nessie.executor.pairing import (
-                rotate_key,  # the idle daemon is smaller without an HTTP client
-            )
+            # The idle daemon is smaller without an HTTP client.
+            from nessie.executor.pairing import rotate_key
 
             await asyncio.to_thread(rotate_key, self._pairing, only_unfinished=True)
 
@@ -152,7 +160,8 @@ class _Daemon:
     async def _hold(self, connection: Connection, runner: Runner) -> None:
         halves = [asyncio.create_task(connection.listen()), asyncio.create_task(connection.speak())]
         try:
-            while await connection.tick():
+            while True:
+                await connection.tick()
                 trouble = connection.trouble
                 self._say(not trouble, f"Connected, but {trouble.reason}." if trouble else "Online.")
                 runner.settle_doubts()

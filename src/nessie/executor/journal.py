@@ -1,17 +1,26 @@
 """The durable record of commands that change something. A command that is in it is never begun again."""
 
+import logging
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from shutil import disk_usage
 
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.frames import Command
+from nessie.protocol.model import MIB
 from nessie.protocol.signing import refused
 
+log = logging.getLogger(__name__)
+
 _VERSION = 1
+# Given up on a full disk, so that there is room to discard a draft.
+_RESERVE_BYTES = 2 * MIB
 # Longer than a run lives, and a key counts only within its run.
 _KEEP_SECONDS = 8 * 24 * 3600
 _SCHEMA = f"""
@@ -48,6 +57,7 @@ class Journal:
         path.touch(0o600)
         self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         self._lock = threading.Lock()
+        self._reserve = path.with_name("reserve")
         version = self._db.execute("PRAGMA user_version").fetchone()[0]
         if version > _VERSION:
             raise NessieError(Code.WRONG_STATE, f"{path} is from a newer version. Upgrade nessie-executor.")
@@ -59,40 +69,61 @@ class Journal:
 
     def begin(self, command: Command) -> None:
         """On disk, with all that was written here before it, when this returns."""
-        key = (command.provenance.run, command.idempotency_key)
         with self._lock:
-            earlier = self._db.execute(
-                "SELECT id, arguments_digest FROM commands WHERE id = ? OR (run, idempotency_key) = (?, ?)",
-                (command.id, *key),
-            ).fetchone()
-            if earlier and earlier[0] == command.id:
-                raise Replayed
-            if earlier and earlier[1] != command.arguments_digest:
-                raise NessieError(Code.IDEMPOTENCY_MISMATCH, Code.IDEMPOTENCY_MISMATCH.meaning)
-            if earlier:
-                raise refused("a call with its idempotency key has already run on this computer")
-            self._db.execute("PRAGMA synchronous=FULL")
-            self._db.execute(
-                "INSERT INTO commands (id, run, idempotency_key, operation, arguments_digest, begun_at) "
-                "VALUES (?, ?, ?, ?, ?, ?)",
-                (command.id, *key, command.operation, command.arguments_digest, time.time()),
-            )
-            self._db.execute("PRAGMA synchronous=NORMAL")
+            if (
+                command.operation == "workspace.discard"
+                and disk_usage(self._reserve.parent).free < _RESERVE_BYTES
+            ):
+                self._reserve.unlink(missing_ok=True)
+            try:
+                self._insert(command)
+            except sqlite3.OperationalError as error:
+                raise NessieError(
+                    Code.HOST_ERROR, f"The computer cannot write its journal ({error}). Nothing was changed."
+                ) from None
+
+    def _insert(self, command: Command) -> None:
+        key = (command.provenance.run, command.idempotency_key)
+        earlier = self._db.execute(
+            "SELECT id, arguments_digest FROM commands WHERE id = ? OR (run, idempotency_key) = (?, ?)",
+            (command.id, *key),
+        ).fetchone()
+        if earlier and earlier[0] == command.id:
+            raise Replayed
+        if earlier and earlier[1] != command.arguments_digest:
+            raise NessieError(Code.IDEMPOTENCY_MISMATCH, Code.IDEMPOTENCY_MISMATCH.meaning)
+        if earlier:
+            raise refused("a call with its idempotency key has already run on this computer")
+        self._db.execute("PRAGMA synchronous=FULL")
+        self._db.execute(
+            "INSERT INTO commands (id, run, idempotency_key, operation, arguments_digest, begun_at) "
+            "VALUES (?, ?, ?, ?, ?, ?)",
+            (command.id, *key, command.operation, command.arguments_digest, time.time()),
+        )
+        self._db.execute("PRAGMA synchronous=NORMAL")
+
+    def _amend(self, statement: str, *values: object) -> None:
+        """Losing one of these costs only a result that is worked out, or sent, once more."""
+        try:
+            with self._lock:
+                self._db.execute(statement, values)
+        except sqlite3.OperationalError:
+            log.warning("The journal cannot be written. Is the disk full?")
 
     def finish(self, command_id: str, result: Result) -> None:
         """Needs no sync of its own: the workspace stores the outcome with the effect."""
-        with self._lock:
-            self._db.execute(
-                "UPDATE commands SET code = ?, result = ? WHERE id = ? AND result IS NULL AND NOT acknowledged",
-                (result.code, result.body, command_id),
-            )
+        self._amend(
+            "UPDATE commands SET code = ?, result = ? WHERE id = ? AND result IS NULL AND NOT acknowledged",
+            result.code,
+            result.body,
+            command_id,
+        )
 
     def acknowledge(self, command_ids: Sequence[str]) -> None:
         marks = ",".join("?" * len(command_ids))
-        with self._lock:
-            self._db.execute(
-                f"UPDATE commands SET acknowledged = 1, result = NULL WHERE id IN ({marks})", command_ids
-            )
+        self._amend(
+            f"UPDATE commands SET acknowledged = 1, result = NULL WHERE id IN ({marks})", *command_ids
+        )
 
     def unacknowledged(self) -> list[tuple[str, str, str, Result | None]]:
         """Each command's id, run, operation and result. One without a result was under way when the daemon died."""
@@ -105,7 +136,7 @@ class Journal:
         ]
 
     def expire(self) -> None:
-        with self._lock:
-            self._db.execute(
-                "DELETE FROM commands WHERE acknowledged AND begun_at < ?", (time.time() - _KEEP_SECONDS,)
-            )
+        self._amend("DELETE FROM commands WHERE acknowledged AND begun_at < ?", time.time() - _KEEP_SECONDS)
+        if not self._reserve.exists() and disk_usage(self._reserve.parent).free > 2 * _RESERVE_BYTES:
+            with suppress(OSError):
+                self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))

@@ -3,6 +3,7 @@
 import hmac
 import logging
 import platform
+from contextlib import suppress
 from typing import Any, Literal
 
 from nessie.executor import policy, state, system
@@ -86,8 +87,9 @@ class Offer:
         except OSError:
             saved = b""
         if saved != self._saved:
-            self._take(saved)
-            self._saved = saved
+            with suppress(OSError):  # a revision that cannot be stored offers nothing, and is tried again
+                self._take(saved)
+                self._saved = saved
         return None if self._broken else self.descriptor
 
     def trouble(self) -> Trouble | None:

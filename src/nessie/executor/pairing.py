@@ -133,10 +133,16 @@ def rotate_key(pairing: Pairing, *, only_unfinished: bool = False) -> None:
     """Replace the key, or finish the rotation whose reply was lost."""
     with pairing.lock("rotation"):
         pairing.reload()
+        executor = pairing.executor
         if pairing.record.request is None and not only_unfinished:
             old, new = pairing.key, SigningKey.generate()
-            rotation = wire.Rotation(public_key=new.public, executor=pairing.executor, old_key=old.public)
+            rotation = wire.Rotation(public_key=new.public, executor=executor, old_key=old.public)
             pairing.update(next_secret=new.secret.hex(), request=_signed(new, rotation, old.sign(rotation)))
         if pairing.record.request and pairing.record.next_secret:
-            _send(pairing, pairing.record.request)
+            try:
+                _send(pairing, pairing.record.request)
+            except NessieError as error:
+                if error.code is Code.NOT_FOUND:
+                    pairing.update(next_secret=None, request=None)
+                raise
             pairing.update(secret=pairing.record.next_secret, next_secret=None, request=None)

@@ -61,11 +61,13 @@ def decode(saved: bytes) -> str:
 
 def parse(text: str) -> Policy:
     try:
-        return Policy.model_validate(tomllib.loads(text), strict=True)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        said = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         place = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(place[1]) - 1].removesuffix("\r") if place else ""
         raise _broken(f"{error}{line and ': '}{visible(line[:120]) or '.'}") from None
+    try:
+        return Policy.model_validate(said, strict=True)
     except ValidationError as error:
         # tomlkit is needed only to name a line, and the idle daemon is smaller without it.
         from nessie.executor.policy_file import line_of

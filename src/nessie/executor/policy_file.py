@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from nessie.executor.gateway.origins import Origins
 from nessie.executor.sandbox.settings import Sandbox
@@ -77,7 +78,10 @@ def lay_over(text: str, changes: Mapping[str, Any]) -> str:
 
 def line_of(text: str, location: Sequence[str | int]) -> int:
     """The line of a key or list item. A parsed file has no positions, so mark the place and print it again."""
-    document = tomlkit.parse(text)
+    try:
+        document = tomlkit.parse(text)
+    except TOMLKitError as error:
+        return int(getattr(error, "line", 1))
     holder: Any = document
     for part in location[:-1]:
         holder = holder[part]

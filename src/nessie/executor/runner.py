@@ -218,8 +218,13 @@ class Runner:
 
     def settle_doubts(self) -> None:
         """Say what became of the changes that a crash cut short. A promotion's fate shows only in the root."""
-        while self._in_doubt and self._workspace.is_available():
-            held = self._in_doubt.pop()
+        for held in list(self._in_doubt):
+            if (
+                held.operation in ("workspace.promote", "workspace.undo")
+                and not self._workspace.is_available()
+            ):
+                continue
+            self._in_doubt.remove(held)
             result = self._work.after_a_break(held.id, held.operation, Code.INTERRUPTED)
             self._journal.finish(held.id, result)
             self._finish(held, result)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import sqlite3
 from collections.abc import Mapping
 from typing import Any
 
@@ -80,21 +79,12 @@ class Work:
                 self._journal.begin(command)
         except NessieError as error:
             return failure(error)
-        except sqlite3.OperationalError as error:
-            return failure(
-                NessieError(
-                    Code.HOST_ERROR, f"The computer cannot write its journal ({error}). Nothing was changed."
-                )
-            )
         return None
 
     def _conclude(self, command: Command, answer: Mapping[str, Any] | Model | Exception) -> Result:
         result = self._result(command, answer)
-        try:
-            if OPERATIONS[command.operation].changes:
-                self._journal.finish(command.id, result)
-        except sqlite3.OperationalError:
-            log.exception("The journal cannot be written. Is the disk full?")
+        if OPERATIONS[command.operation].changes:
+            self._journal.finish(command.id, result)
         return result
 
     def _result(self, command: Command, answer: Mapping[str, Any] | Model | Exception) -> Result:

@@ -91,6 +91,8 @@ class NessieError(Exception):
         self.code = code
         self.message = message
         self.gate = gate
+        self.idempotency_key: str | None = None
+        """Set by the SDK: repeat the call with this key to learn an unknown outcome."""
 
     def to_json(self) -> dict[str, str]:
         body = {"code": self.code.value, "message": self.message}

@@ -22,6 +22,8 @@ class Entry(TypedDict):
 class ListResult(Result):
     entries: list[Entry]
     next_cursor: str | None
+    hint: NotRequired[str]
+    """Why nothing was found, where .gitignore is the likely reason."""
 
 
 class Content(TypedDict):
@@ -67,6 +69,8 @@ class SearchResult(Result):
     skipped: int
     """How many files were passed over because they are not text or cannot be read."""
     next_cursor: str | None
+    hint: NotRequired[str]
+    """Why nothing was found, where .gitignore is the likely reason."""
 
 
 class WriteResult(Result):

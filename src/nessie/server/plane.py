@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from sqlalchemy.exc import DatabaseError
+
 from nessie.protocol.errors import Code, NessieError
 from nessie.server.accounts.throttle import Throttle
 from nessie.server.hub import Hub
@@ -22,17 +24,25 @@ class Plane:
     throttle: Throttle
 
     @classmethod
-    def open(cls, data_dir: Path, url: str, database_url: str | None = None) -> Self:
+    def open(cls, data_dir: Path, url: str, database_url: str | None = None, *, as_is: bool = False) -> Self:
+        """With `as_is`, nothing is created or migrated."""
         database = data_dir / "nessie.db"
         if database_url is not None:
             if not database_url.startswith("sqlite:///"):
                 raise NessieError(Code.INVALID_ARGUMENTS, "The database's address must be sqlite:///PATH.")
             database = Path(database_url.removeprefix("sqlite:///"))
+        if as_is and not database.is_file():
+            raise NessieError(
+                Code.NOT_FOUND, f"There is no database at {database}. See --data-dir and --database-url."
+            )
         key_file = data_dir / "keys.json"
         keys = Keys.load(key_file) if key_file.exists() or database.exists() else Keys.create(key_file)
         if not database.exists():
             database.touch(0o600)
         hub = Hub()
-        db = Database(database, keys, hub)
-        db.alone(schema.upgrade, writing=True)
+        try:
+            db = Database(database, keys, hub)
+            db.alone(schema.check if as_is else schema.upgrade, writing=not as_is)
+        except DatabaseError as error:
+            raise NessieError(Code.WRONG_STATE, f"{database} cannot be opened: {error.orig}.") from None
         return cls(url, db, keys, hub, Throttle())

@@ -9,9 +9,9 @@ import uvicorn
 from filelock import FileLock, Timeout
 
 from nessie.protocol.errors import Code, NessieError
-from nessie.protocol.limits import FRAME_BYTES
 from nessie.protocol.logs import ContentFree
 from nessie.protocol.origins import is_loopback, server_origin
+from nessie.protocol.pieces import PIECE_BYTES
 from nessie.server.accounts import people
 from nessie.server.app import create_app
 from nessie.server.plane import Plane
@@ -67,7 +67,10 @@ def _public_url(settings: Settings, port: int) -> str:
 
 
 def serve(settings: Settings) -> None:
-    if not is_loopback(settings.host) and not (settings.public_url or "").startswith("https://"):
+    secured = (settings.public_url or "").startswith("https://") and (
+        settings.tls_cert or settings.trusted_proxy
+    )
+    if not (secured or is_loopback(settings.host)):
         raise NessieError(
             Code.INVALID_ARGUMENTS,
             "Beyond loopback the server needs HTTPS. Give --public-url https://NAME, and either "
@@ -96,7 +99,7 @@ def serve(settings: Settings) -> None:
             ssl_keyfile=settings.tls_key,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=5,
-            ws_max_size=FRAME_BYTES,
+            ws_max_size=PIECE_BYTES,
             ws_per_message_deflate=False,
             ws_ping_interval=None,
         )

@@ -82,6 +82,15 @@ def in_scope(context: Context, standing: Standing) -> bool:
     )
 
 
+def permits(context: Context, standing: Standing, operation: str) -> bool:
+    """Whether people allow it, whatever state the computer is in."""
+    return (
+        operation in standing.granted
+        and operation not in context.denied_tools
+        and in_scope(context, standing)
+    )
+
+
 def unready(executor: Condition) -> NessieError | None:
     """The `ready` gate and a broken policy, which hold for people's operations too."""
     why = None

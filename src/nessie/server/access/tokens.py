@@ -9,6 +9,7 @@ from nessie.protocol.model import Model
 from nessie.server.access import agents
 from nessie.server.accounts.people import Person
 from nessie.server.audit import trail
+from nessie.server.dispatch import queue
 from nessie.server.fleet import computers, epochs
 from nessie.server.hub import FLEET
 from nessie.server.store.database import Record, Tx
@@ -87,7 +88,8 @@ def revoke(tx: Tx, person: Person, token_id: str) -> None:
     if not tx.do(update(tokens).where(own), revoked_at=tx.now):
         raise NessieError(Code.NOT_FOUND, "There is no such token.")
     live = (runs.c.token_id == token_id) & runs.c.ended_at.is_(None)
-    for executor_id in tx.column(select(runs.c.executor_id).where(live, runs.c.fence > 0).distinct()):
+    bound = tx.column(select(runs.c.executor_id).where(live, runs.c.fence > 0))
+    for executor_id in {*bound, *queue.executors_busy_for(tx, token_id)}:
         epochs.advance(tx, executor_id)
     tx.do(update(runs).where(live), ended_at=tx.now)
     trail.record(tx, "token.revoked", person=person.id, token=token_id)

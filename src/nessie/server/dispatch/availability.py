@@ -20,13 +20,11 @@ def _asking(tx: Tx, caller: Caller, run_id: str) -> tuple[Context, str | None]:
 def granted(tx: Tx, caller: Caller, run_id: str) -> list[Operation]:
     """The agent's operations, whether or not the computer is awake."""
     context, chosen = _asking(tx, caller, run_id)
-    names = {
-        name for each in resolver.with_grants(tx, context, chosen) if each.shares for name in each.granted
-    }
+    computers = resolver.with_grants(tx, context, chosen)
     return [
-        each
-        for each in AGENT_OPERATIONS.values()
-        if each.name in names and each.name not in context.denied_tools
+        operation
+        for operation in AGENT_OPERATIONS.values()
+        if any(gates.permits(context, each, operation.name) for each in computers)
     ]
 
 

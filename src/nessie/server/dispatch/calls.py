@@ -1,15 +1,15 @@
 """An agent's call, from its token to its outcome. The API and MCP both come through here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import bindparam
 
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.frames import Cancel
-from nessie.protocol.operations import Operation, encode
+from nessie.protocol.operations import OPERATIONS, Operation, encode
 from nessie.protocol.states import Stage, Status
-from nessie.server.access import resolver, tokens
+from nessie.server.access import gates, resolver, tokens
 from nessie.server.audit import trail
 from nessie.server.dispatch import bindings, outcomes, queue, runs
 from nessie.server.dispatch.outcomes import Outcome
@@ -29,6 +29,7 @@ _BY_KEY = Prepared(
         commands.c.run_id == bindparam("run"), commands.c.idempotency_digest == bindparam("key")
     )
 )
+_BY_DEFAULT_KEY = Prepared(outcomes.COMMANDS.where(commands.c.default_digest == bindparam("key")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +40,30 @@ class Caller:
     origin: str
 
 
+def _as_told(tx: Tx, command: Record) -> Outcome:
+    """A stored outcome. What it read from the computer is withheld from an agent that has since lost access."""
+    outcome, operation = outcomes.of(tx, command), OPERATIONS[command.operation]
+    if outcome.body is None or (operation.changes and not operation.needs_guest):
+        return outcome
+    context = runs.context(runs.load(tx, command.run_id))
+    allowed = gates.permits(context, resolver.standing(tx, context, command.executor_id), operation.name)
+    return outcome if allowed or outcome.code is Code.NOT_AVAILABLE else replace(outcome, body=None)
+
+
 def _submit(tx: Tx, caller: Caller, run_id: str, order: queue.Order, keyed: bool) -> Outcome:
-    run = runs.reach(tx, tokens.authenticate(tx, caller.secret), run_id, caller.origin)
-    if keyed and (first := tx.one(_BY_KEY, run=run.id, key=order.idempotency_digest)):
+    token = tokens.authenticate(tx, caller.secret)
+    run = runs.reach(tx, token, run_id, caller.origin)
+    first = tx.one(_BY_KEY, run=run.id, key=order.idempotency_digest) if keyed else None
+    order.token = token.id
+    if keyed and run_id == runs.DEFAULT:
+        order.default_digest = tx.keys.digest(token.id, order.idempotency_digest)
+        first = first or tx.one(_BY_DEFAULT_KEY, key=order.default_digest)
+    if first:
         if first.arguments_digest != order.arguments_digest:
             raise NessieError(
                 Code.IDEMPOTENCY_MISMATCH, "That idempotency key was used for a different call."
             )
-        return outcomes.of(tx, first)
+        return _as_told(tx, first)
     runs.check_live(tx, run)
     run = bindings.ensure(tx, run, order.operation)
     found = resolver.resolve(tx, runs.context(run), run.executor_id, order.operation)
@@ -119,7 +136,7 @@ def _own(tx: Tx, caller: Caller, call_id: str) -> Record:
 
 async def wait(plane: Plane, caller: Caller, call_id: str, seconds: float = WAIT_SECONDS) -> Outcome:
     with plane.hub.listen(call_id) as settled:
-        outcome = await plane.db.read(lambda tx: outcomes.of(tx, _own(tx, caller, call_id)))
+        outcome = await plane.db.read(lambda tx: _as_told(tx, _own(tx, caller, call_id)))
         return (
             outcome
             if outcome.status is not Status.PENDING
@@ -132,14 +149,15 @@ def _cancel(tx: Tx, caller: Caller, call_id: str) -> None:
     if command.status != Status.PENDING:
         return
     if command.stage == Stage.QUEUED:
-        outcomes.fail(tx, command, NessieError(Code.CANCELLED, Code.CANCELLED.meaning))
+        outcomes.fail(tx, command, outcomes.CANCELLED)
     else:
+        tx.do(outcomes.CHANGE, at=command.position, cancelled_at=tx.now)
         epoch = resolver.executor_row(tx, command.executor_id).epoch
         tx.after(tx.hub.send, command.executor_id, epoch, Cancel(command=command.id))
 
 
 async def cancel(plane: Plane, caller: Caller, call_id: str, seconds: float = 5) -> Outcome:
-    """Ask for a call to stop, and say what became of it. A change that has begun runs to its end."""
+    """Ask for a call to stop, and say what became of it. A change to files that has begun runs to its end."""
     await plane.db.write(_cancel, caller, call_id)
     return await wait(plane, caller, call_id, seconds)
 

@@ -8,9 +8,10 @@ import time
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from nessie.protocol import frames
+from nessie.protocol import frames, pieces
 from nessie.protocol.errors import NessieError
 from nessie.protocol.link import Link
+from nessie.protocol.model import MIB
 from nessie.protocol.signing import VerifyingKey, refused
 from nessie.server.dispatch import queue, receipts
 from nessie.server.fleet import presence
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 # Acknowledgements only let the daemon free memory, so they wait to travel together.
 _ACKNOWLEDGE_SECONDS = 0.2
+_HELLO_BYTES = 2 * MIB
 
 
 async def serve(plane: Plane, socket: WebSocket) -> None:
@@ -29,7 +31,9 @@ async def serve(plane: Plane, socket: WebSocket) -> None:
         await socket.accept()
         challenge = secrets.token_hex(32)
         await socket.send_bytes(plane.keys.signing.sign(frames.Challenge(challenge=challenge)))
-        hello = await asyncio.wait_for(_receive(socket), frames.CHALLENGE_SECONDS)
+        hello = await asyncio.wait_for(
+            pieces.join(lambda: _receive(socket), _HELLO_BYTES), frames.CHALLENGE_SECONDS
+        )
         welcome, line = await plane.db.write(presence.connect, challenge, hello)
         await socket.send_bytes(plane.keys.signing.sign(welcome))
         if line:
@@ -62,6 +66,7 @@ class _Connection:
             plane.keys.signing, VerifyingKey(line.public_key), line.executor, line.epoch, line.credential
         )
         self._stored: list[str] = []
+        self._confirmed_at = time.monotonic()
 
     async def hold(self) -> None:
         await self._db.write(queue.lease, self._line.executor)
@@ -77,11 +82,24 @@ class _Connection:
         # Starlette raises RuntimeError for a send on a socket that the other half saw close.
         with contextlib.suppress(RuntimeError):
             while message := await self._line.outbox.get():
-                await self._socket.send_bytes(self._link.pack(*message))
+                for piece in pieces.cut(self._link.pack(*message)):
+                    await self._socket.send_bytes(piece)
+
+    async def _next_piece(self) -> bytes:
+        """Heartbeats wait behind large results, so on a slow link those stand in for them."""
+        piece = await _receive(self._socket)
+        if time.monotonic() - self._confirmed_at > frames.HEARTBEAT_SECONDS + 2:
+            await self._confirm(None)
+        return piece
+
+    async def _confirm(self, heartbeat: frames.Heartbeat | None) -> None:
+        await self._db.note(presence.beat, self._line, heartbeat)
+        self._confirmed_at = time.monotonic()
+        self._line.outbox.put_nowait((frames.Confirmation(now=int(time.time())), b""))
 
     async def _listen(self) -> None:
         while True:
-            body, payload = self._link.unpack(await _receive(self._socket))
+            body, payload = self._link.unpack(await pieces.join(self._next_piece))
             match body:
                 case frames.Receipts():
                     changed = any(receipt.draft_changes is not None for receipt in body.receipts)
@@ -90,8 +108,7 @@ class _Connection:
                     )
                     self._acknowledge([each.command for each in body.receipts if each.stage == "result"])
                 case frames.Heartbeat():
-                    await self._db.note(presence.beat, self._line, body)
-                    self._line.outbox.put_nowait((frames.Confirmation(now=int(time.time())), b""))
+                    await self._confirm(body)
                 case frames.Goodbye():
                     return await self._db.write(presence.leave, self._line, body)
                 case _:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.operations import AGENT_OPERATIONS, OPERATIONS
@@ -29,9 +29,10 @@ _ERASE = Prepared(delete(payloads).where(payloads.c.position == bindparam("at"))
 
 UNKNOWN = NessieError(
     Code.UNKNOWN_OUTCOME,
-    "The computer went silent before it reported, so this call may or may not have taken effect. When it is "
-    "back, look before you repeat the call, or repeat it with the same idempotency key.",
+    "The computer went silent before it reported, so this call may or may not have taken effect. "
+    "Do not simply repeat it: once the computer is back, its outcome will be known.",
 )
+CANCELLED = NessieError(Code.CANCELLED, Code.CANCELLED.meaning)
 
 
 def unreadable() -> NessieError:
@@ -86,7 +87,9 @@ def settle(tx: Tx, command: Record, code: Code | None, body: bytes, stage: Stage
     )
     if command.operation in AGENT_OPERATIONS or OPERATIONS[command.operation].changes:
         sealed = tx.keys.seal(f"results/{command.id}", body)
-        tx.do(_REPLACE, at=command.position, sealed_body=sealed, erase_at=tx.now + KEEP_SECONDS)
+        kept = {"sealed_body": sealed, "erase_at": tx.now + KEEP_SECONDS}
+        if not tx.do(_REPLACE, at=command.position, **kept):  # a late receipt, after the row was erased
+            tx.do(insert(payloads), position=command.position, **kept)
         for person in {command.run_person_id, command.owner_id}:
             tx.after(tx.hub.announce, person)
     else:

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, func, insert, select, text
 
 from nessie.protocol.errors import Code, NessieError
-from nessie.protocol.frames import COMMAND_SECONDS, Command
+from nessie.protocol.frames import COMMAND_SECONDS, Cancel, Command
 from nessie.protocol.states import Stage, Status
 from nessie.server.access import gates, resolver
 from nessie.server.access.gates import Condition
 from nessie.server.dispatch import outcomes, runs
+from nessie.server.hub import Line
 from nessie.server.store.database import Record, Tx
 from nessie.server.store.prepared import Prepared
-from nessie.server.store.tables import commands, payloads
+from nessie.server.store.tables import commands, payloads, tokens
 
 UNFINISHED_PER_EXECUTOR = 1000
 RECEIPT_GRACE_SECONDS = 15
@@ -31,7 +32,7 @@ _ADD = Prepared(insert(commands).returning(commands.c.position))
 _ADD_PAYLOAD = Prepared(insert(payloads))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Order:
     """A command before it has a row."""
 
@@ -40,6 +41,8 @@ class Order:
     arguments: bytes
     idempotency_digest: str
     arguments_digest: str
+    token: str | None = None
+    default_digest: str | None = None
     person: str | None = None
     access_revision: int | None = None
 
@@ -59,6 +62,8 @@ def submit(tx: Tx, run: Record, executor: Condition, order: Order) -> None:
         run_id=run.id,
         executor_id=executor.id,
         person_id=order.person,
+        token_id=order.token,
+        default_digest=order.default_digest,
         operation=order.operation,
         stage=Stage.LEASED if at_once else Stage.QUEUED,
         status=Status.PENDING,
@@ -100,6 +105,8 @@ def _check_again(tx: Tx, command: Record, run: Record, executor: Condition) -> N
         raise _expired()
     if command.person_id is None:
         runs.check_live(tx, run)
+        if tx.one(select(tokens).where(tokens.c.id == command.token_id, tokens.c.revoked_at.is_not(None))):
+            raise NessieError(Code.UNAUTHENTICATED, "The token was revoked before the call could start.")
         resolver.resolve(tx, runs.context(run), executor.id, command.operation)
         return
     resolver.resolve_for_person(tx, command.person_id, executor.id)
@@ -137,17 +144,24 @@ def _unsettled(tx: Tx, executor_id: str) -> Sequence[Record]:
     return [row for row in tx.all(_UNSETTLED, executor=executor_id) if row.stage != Stage.RESULT_ACKNOWLEDGED]
 
 
-def take_back(tx: Tx, executor_id: str, held: Collection[str]) -> None:
+def take_back(tx: Tx, line: Line, held: Collection[str]) -> None:
     """What was leased and the daemon does not hold had no effect, and can have none in a later epoch."""
-    for command in _unsettled(tx, executor_id):
-        if command.stage == Stage.QUEUED or command.id in held:
-            continue
-        if command.status == Status.PENDING:
+    for command in _unsettled(tx, line.executor):
+        if command.id in held:
+            if command.cancelled_at:
+                tx.after(tx.hub.send, line.executor, line.epoch, Cancel(command=command.id))
+        elif command.cancelled_at:
+            outcomes.fail(tx, command, outcomes.CANCELLED)
+        elif command.status == Status.PENDING:
             tx.do(outcomes.CHANGE, at=command.position, stage=Stage.QUEUED)
         else:
             outcomes.fail(
                 tx, command, NessieError(Code.INTERRUPTED, "The call never took effect. Try it again.")
             )
+
+
+def executors_busy_for(tx: Tx, token_id: str) -> list[str]:
+    return tx.column(select(commands.c.executor_id).where(_OPEN, commands.c.token_id == token_id).distinct())
 
 
 def abandon(tx: Tx, executor_id: str) -> None:

@@ -86,7 +86,9 @@ def differences(old: Descriptor, new: Descriptor) -> list[str]:
         [*old.platform, *old.limits], [*new.platform, *new.limits], strict=True
     ):
         if before != after:
-            found.append(f"{name} changed from {before} to {after}.")
+            found.append(
+                f"{'Platform' if isinstance(before, str) else 'Limit'} {name} changed from {before} to {after}."
+            )
     if old.runtime and new.runtime and old.runtime != new.runtime:
         found.append(f"The guests' runtime was rebuilt. Its digest is now {new.runtime}.")
     if old.policy_digest != new.policy_digest:

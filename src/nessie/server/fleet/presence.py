@@ -48,8 +48,8 @@ def connect(tx: Tx, challenge: str, frame: bytes) -> tuple[Welcome, Line | None]
         online_until=tx.now + SILENCE_SECONDS,
     )
     runs.set_draft_sizes(tx, executor.id, hello.drafts)
-    queue.take_back(tx, executor.id, hello.held)
     tx.after(tx.hub.attach, line)
+    queue.take_back(tx, line, hello.held)
     return Welcome(
         nonce=hello.nonce,
         epoch=line.epoch,
@@ -80,14 +80,16 @@ def current(tx: Tx, line: Line) -> Record:
     return executor
 
 
-def beat(tx: Tx, line: Line, heartbeat: Heartbeat) -> None:
+def beat(tx: Tx, line: Line, heartbeat: Heartbeat | None) -> None:
     executor = current(tx, line)
     tx.do(
         update(executors).where(executors.c.id == line.executor),
-        trouble=heartbeat.trouble,
+        trouble=heartbeat.trouble if heartbeat else executor.trouble,
         last_seen=tx.now,
         online_until=tx.now + SILENCE_SECONDS,
     )
+    if heartbeat is None:
+        return
     if heartbeat.trouble != executor.trouble:
         tx.after(tx.hub.announce, FLEET)
     guests.report(tx, executor, heartbeat.guests)
@@ -97,7 +99,7 @@ def beat(tx: Tx, line: Line, heartbeat: Heartbeat) -> None:
 
 def leave(tx: Tx, line: Line, goodbye: Goodbye) -> None:
     current(tx, line)
-    queue.take_back(tx, line.executor, goodbye.held)
+    queue.take_back(tx, line, goodbye.held)
     _go_offline(tx, line.executor)
 
 

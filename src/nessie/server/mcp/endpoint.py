@@ -25,6 +25,7 @@ from nessie.server.access import tokens
 from nessie.server.api.identity import caller_of
 from nessie.server.dispatch import availability, calls, runs
 from nessie.server.dispatch.calls import Caller
+from nessie.server.dispatch.outcomes import UNKNOWN
 from nessie.server.mcp import rendering, tools
 from nessie.server.plane import Plane
 
@@ -105,5 +106,9 @@ class Endpoint:
         if outcome.status is Status.PENDING:
             return rendering.text(
                 f'Still running. Call call_wait with call="{outcome.id}" to get the result.'
+            )
+        if outcome.status is Status.UNKNOWN_OUTCOME:
+            raise NessieError(
+                Code.UNKNOWN_OUTCOME, f'{UNKNOWN.message} Ask call_wait with call="{outcome.id}".'
             )
         return rendering.render(outcome.operation, calls.result(plane, outcome))

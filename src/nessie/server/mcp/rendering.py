@@ -82,7 +82,7 @@ def _command(result: Result) -> Iterator[str]:
     if result["truncated"]:
         yield "[output was cut; to see it all, send it to a file in /tmp and print parts of that]"
     if result.get("changes"):
-        yield f"[{result['changes']} changed paths entered your draft]"
+        yield f"[{result['changes']} changed path(s) entered your draft]"
     yield from (f"[not in your draft: {_name(why)}]" for why in result.get("left_out", ()))
     yield from (f"[network: {_name(why)}]" for why in result.get("refused_origins", ()))
 
@@ -113,7 +113,7 @@ def text(words: str) -> list[ContentBlock]:
 
 
 def render(operation: str, result: Result) -> list[ContentBlock]:
-    notes = [f"[{result['notice']}]"] if result.get("notice") else []
+    notes = [f"[{result[note]}]" for note in ("hint", "notice") if result.get(note)]
     if result.get("next_cursor"):
         notes.insert(0, f"[there is more: repeat with cursor={json.dumps(result['next_cursor'])}]")
     if operation == "file.read" and (image := _image_type(result)):

@@ -27,10 +27,13 @@ def upgrade(tx: Tx) -> None:
             Code.WRONG_STATE,
             "The database is from a newer version of Nessie. Upgrade Nessie; nothing was changed.",
         ) from None
-    known = tx.one(select(installation))
-    if known is None:
+    if tx.one(select(installation)) is None:
         tx.do(insert(installation), public_key=tx.keys.signing.public)
-    elif known.public_key != tx.keys.signing.public:
+    check(tx)
+
+
+def check(tx: Tx) -> None:
+    if tx.column(select(installation)) != [tx.keys.signing.public]:
         raise NessieError(
             Code.WRONG_STATE,
             "keys.json belongs to another database. Put back the right one; nothing was changed.",

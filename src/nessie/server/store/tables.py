@@ -245,18 +245,22 @@ commands = Table(
     _to("run_id", "runs"),
     _to("executor_id", "executors"),
     _to("person_id", "people", nullable=True),  # set when a person asked, and not the run's agent
+    Column("token_id", Text),
     _needed("operation"),
     _needed("stage"),
     _needed("status"),
     Column("code", Text),
     _needed("idempotency_digest"),
+    Column("default_digest", Text),  # the key once more, for its token: a default run can be replaced
     _needed("arguments_digest"),
+    Column("cancelled_at", Double),
     Column("access_revision", BigInteger),  # set when it may run under this revision only
     _needed("created_at", Double),
     _needed("expires_at", Double),
     Column("finished_at", Double),
     UniqueConstraint("run_id", "idempotency_digest"),
     Index(None, "run_id", "position"),
+    _where("ix_commands_default_digest", "default_digest IS NOT NULL", "default_digest"),
     _where("ix_commands_open", "status IN ('pending', 'unknown_outcome')", "executor_id", "position"),
 )
 

@@ -272,12 +272,15 @@ def upgrade() -> None:
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("executor_id", sa.Text(), nullable=False),
         sa.Column("person_id", sa.Text(), nullable=True),
+        sa.Column("token_id", sa.Text(), nullable=True),
         sa.Column("operation", sa.Text(), nullable=False),
         sa.Column("stage", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("code", sa.Text(), nullable=True),
         sa.Column("idempotency_digest", sa.Text(), nullable=False),
+        sa.Column("default_digest", sa.Text(), nullable=True),
         sa.Column("arguments_digest", sa.Text(), nullable=False),
+        sa.Column("cancelled_at", sa.Double(), nullable=True),
         sa.Column("access_revision", sa.BigInteger(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("expires_at", sa.Double(), nullable=False),
@@ -290,6 +293,14 @@ def upgrade() -> None:
         sa.UniqueConstraint(
             "run_id", "idempotency_digest", name=op.f("uq_commands_run_id_idempotency_digest")
         ),
+    )
+    op.create_index(
+        "ix_commands_default_digest",
+        "commands",
+        ["default_digest"],
+        unique=False,
+        sqlite_where=sa.text("default_digest IS NOT NULL"),
+        postgresql_where=sa.text("default_digest IS NOT NULL"),
     )
     op.create_index(
         "ix_commands_open",
