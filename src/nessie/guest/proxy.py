@@ -35,6 +35,7 @@ class Proxy:
         return int(listener.getsockname()[1])
 
     def serve(self, channel: Channel) -> None:
+        bytes(16 * FRAME_BYTES)  # once it has freed so large a block, glibc stops unmapping each frame
         for listener, tunnel in self._listeners:
             loop.start(_accept(listener, tunnel, channel))
 

@@ -118,6 +118,7 @@ async def start(plan: Plan) -> Guest:
         for fd in (info, tell_mapped):
             ours.callback(os.close, fd)
         channel, guests_end = socket.socketpair()
+        channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)  # a whole window goes in one write
         with ExitStack() as theirs:
             passed = [agent, tell_info, guests_end.detach(), mapped]
             for fd in passed:
