@@ -9,6 +9,7 @@ from nessie.server.access import agents
 from nessie.server.accounts import people
 from nessie.server.api.identity import SignedIn
 from nessie.server.console.pages import PageRoute, page
+from nessie.server.dispatch import activity
 from nessie.server.fleet import overview, pairing
 
 router = APIRouter(route_class=PageRoute)
@@ -54,4 +55,5 @@ async def show_computer(
         tab=tab,
         computer=await me.plane.db.note(overview.of_one, me.person, computer),
         agents=await me.plane.db.read(agents.list_for, me.person),
+        guests=await me.plane.db.read(activity.list_runs, me.person, guest_on=computer),
     )
