@@ -160,5 +160,16 @@ def verify_audit(*, data_dir: DataDir = None, database_url: str | None = None) -
     terminal.say(f"The chain is whole: {count} entries, ending in {last}")
 
 
+@admin.command
+def reset_password(email: str, /, *, data_dir: DataDir = None, database_url: str | None = None) -> None:
+    """Set a person's password, and sign them out everywhere. The server may keep running."""
+    from nessie.server.accounts import passwords
+    from nessie.server.plane import Plane
+
+    plane = Plane.open(_data_dir(data_dir), "", database_url, as_is=True)
+    passwords.reset(plane, email, terminal.secret("New password: "))
+    terminal.say("The password is set.")
+
+
 def main() -> None:
     terminal.run(app)

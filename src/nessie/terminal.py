@@ -1,5 +1,6 @@
 """What both command lines share: printing others' text safely, and ending with a clear error."""
 
+import getpass
 import io
 import sys
 from collections.abc import Callable
@@ -33,6 +34,11 @@ def say(text: str = "", *, error: bool = False) -> None:
 
 def agrees(question: str) -> bool:
     return input(f"{visible(question)} [y/N] ").strip().lower() in ("y", "yes")
+
+
+def secret(prompt: str) -> str:
+    """Typed without an echo, or piped in."""
+    return getpass.getpass(prompt) if sys.stdin.isatty() else input().removesuffix("\r")
 
 
 def run(app: Callable[[], object]) -> None:

@@ -1,3 +1,4 @@
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -5,6 +6,7 @@ import pytest
 
 from nessie.local.processes import Server
 from nessie.testing import Person
+from tests.support.commands import BIN
 from tests.support.database import colleague, sql
 from tests.support.waiting import refusal
 
@@ -102,3 +104,12 @@ def test_an_oversize_body_is_refused(shared, streamed):
 @pytest.mark.parametrize("name", ["", "  ", "two\nlines", "\x1b[2J", "\u202egnp.exe", "n" * 121])
 def test_a_name_is_one_plain_line(shared, name):
     assert refusal(shared.person.request, "POST", "/agents", name=name).code == "invalid_arguments"
+
+
+def test_the_operator_can_reset_a_password_which_ends_its_sessions(shared):
+    with colleague(shared, "forgetful@example.com") as person:
+        command = [BIN / "nessie", "admin", "reset-password", person.email, "--data-dir", shared.server_dir]
+        subprocess.run(command, input=b"a brand new password\n", check=True)
+        assert refusal(person.request, "GET", "/session").code == "unauthenticated"
+        assert sign_in(shared, person.email, person.password).status_code == 403
+        assert sign_in(shared, person.email, "a brand new password").status_code == 200

@@ -1,20 +1,14 @@
 """`pair`, `rotate-key` and `forget`."""
 
-import getpass
-import sys
 from pathlib import Path
 
 from nessie.executor import network, pairing, state, system
 from nessie.executor.workspace import Rules, Workspace
 from nessie.protocol.pairing import Claim
 from nessie.protocol.signing import fingerprint
-from nessie.terminal import agrees, say
+from nessie.terminal import agrees, say, secret
 
 HISTORY_WARNING = "Keys and .env files are hidden from agents, but secrets in git's history stay readable."
-
-
-def _challenge() -> str:
-    return getpass.getpass("Challenge from the console: ") if sys.stdin.isatty() else input()
 
 
 def _accept(claim: Claim) -> bool:
@@ -38,7 +32,14 @@ def pair(*, server: str, workspace: Path, enrollment: str | None = None, name: s
     """
     home = state.default_home()
     origin, root = network.allowed_origin(server), state.canonical_root(workspace, home)
-    paired = pairing.prepare(home, origin, root, name=name, enrolment=enrollment, ask_challenge=_challenge)
+    paired = pairing.prepare(
+        home,
+        origin,
+        root,
+        name=name,
+        enrolment=enrollment,
+        ask_challenge=lambda: secret("Challenge from the console: "),
+    )
     say(f"Folder       {root}\nFingerprint  {fingerprint(paired.key.public)}")
 
     def show(code: str) -> None:

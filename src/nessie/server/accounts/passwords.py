@@ -8,13 +8,14 @@ from functools import cache
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from sqlalchemy import select
+from sqlalchemy import delete, select, update
 
 from nessie.protocol.errors import Code, NessieError
 from nessie.server.accounts.people import Person, as_person
+from nessie.server.audit import trail
 from nessie.server.plane import Plane
 from nessie.server.store.database import Record, Tx
-from nessie.server.store.tables import people
+from nessie.server.store.tables import people, sessions
 
 MIN_LENGTH = 10
 
@@ -44,10 +45,29 @@ def _account(tx: Tx, email: str) -> Record | None:
     return tx.one(select(people).where(people.c.email == email, people.c.active))
 
 
-async def make_hash(password: str) -> str:
+def _hash(password: str) -> str:
     if len(password) < MIN_LENGTH:
         raise NessieError(Code.INVALID_ARGUMENTS, f"Choose a password of at least {MIN_LENGTH} characters.")
-    return await asyncio.wrap_future(_threads.submit(_hasher.hash, _typed(password)))
+    return _hasher.hash(_typed(password))
+
+
+async def make_hash(password: str) -> str:
+    return await asyncio.wrap_future(_threads.submit(_hash, password))
+
+
+def reset(plane: Plane, email: str, password: str) -> None:
+    """For the operator, at the server's own command line. It ends the person's sessions."""
+    password_hash = _hash(password)
+
+    def store(tx: Tx) -> None:
+        account = _account(tx, email.strip().lower())
+        if account is None:
+            raise NessieError(Code.NOT_FOUND, "No account has that email address.")
+        tx.do(update(people).where(people.c.id == account.id), password_hash=password_hash)
+        tx.do(delete(sessions).where(sessions.c.person_id == account.id))
+        trail.record(tx, "person.password_reset", account=account.id)
+
+    plane.db.alone(store, writing=True)
 
 
 async def _check(plane: Plane, purpose: str, email: str, password: str, address: str, wrong: str) -> Person:
