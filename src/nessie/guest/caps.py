@@ -23,8 +23,8 @@ def _processes() -> list[str]:
 
 def _fields(path: str, *names: str) -> int:
     """The sum of some lines of a file under /proc."""
-    lines = (line.split() for line in kernel.read_text(path).split("\n") if line.startswith(names))
-    return sum(int(line[1]) for line in lines)
+    text = kernel.read_text(path)
+    return sum(int(rest.split(maxsplit=1)[0]) for name in names if (rest := text.partition(f"\n{name}")[2]))
 
 
 def _over_all(name: str, *fields: str) -> int:
@@ -80,10 +80,17 @@ class Caps:
             return killed or _fields("/proc/meminfo", "MemAvailable:") * 1024 < 4 * _MIB
         self._looks += 1
         if self._looks % 8 == 0 or self._memory_files:
-            self._memory_files = sum(size for in_memory, size in _nameless_files() if in_memory)
+            self._memory_files = sum(size for in_memory, size in _nameless_files() if in_memory) + _segments()
         room = self._setup["memory_bytes"] - self._memory_files - sum(map(_used, self._in_memory))
         # The quick sum counts a shared page once for each process, so the exact one has the last word.
         return _over_all("status", "RssAnon:", "RssShmem:") * 1024 > room and _exact_memory() > room
+
+
+def _segments() -> int:
+    """System V's shared memory, which needs no process to hold it."""
+    with suppress(FileNotFoundError):
+        return sum(int(line.split()[-2]) for line in kernel.read_text("/proc/sysvipc/shm").splitlines()[1:])
+    return 0
 
 
 def _exact_memory() -> int:

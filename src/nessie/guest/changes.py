@@ -74,7 +74,7 @@ def compare(
             yield path, False
             continue
         if mark in (_FOLDER, _OPAQUE):
-            replaces = mark == _OPAQUE or old is not None
+            replaces = mark == _OPAQUE or (old is not None and old.kind != "dependency")
         else:
             replaces = old in (_FOLDER, _OPAQUE) or (old is None and snapshot_has_folder(path))
         if replaces and not parent_renewed:

@@ -24,6 +24,8 @@ def wake(setup: Setup) -> None:
     with open("/dev/urandom", "wb") as pool:
         fcntl.ioctl(pool, _ADD_ENTROPY, struct.pack("ii", 8 * len(seed), len(seed)) + seed)
         fcntl.ioctl(pool, _RESEED)
+    # One huge allocation then runs into the cap as it does in a namespace, and is not refused beforehand.
+    kernel.write_text("/proc/sys/vm/overcommit_memory", "1")
     for source, target, kind, options in setup["mounts"]:
         os.makedirs(target, exist_ok=True)
         words = options.split(",")

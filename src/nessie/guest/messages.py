@@ -66,7 +66,8 @@ class Ending(TypedDict):
     printed: tuple[int, int]
     """All the bytes of stdout and of stderr. Of each, the first and then the last `output_bytes` follow."""
     installed: bool
-    """Whether a dependency folder or the home folder is seen to have changed."""
+    """Whether a dependency folder came, went, or changed at its top."""
+    home_changed: bool
 
 
 def chunk(data: bytes) -> bytes:

@@ -45,7 +45,7 @@ def drop(setup: Setup) -> None:
 def _limit(setup: Setup) -> None:
     for kind, most in (
         (resource.RLIMIT_NPROC, setup["processes"] + SPARE_PROCESSES),
-        (resource.RLIMIT_FSIZE, setup["disk_bytes"]),
+        (resource.RLIMIT_FSIZE, max(setup["disk_bytes"], setup["memory_bytes"] // 2)),
         (resource.RLIMIT_NOFILE, 16384),
         (resource.RLIMIT_CORE, 0),
     ):

@@ -60,7 +60,9 @@ class Session:
         stream.close()
 
     async def _command(self, stream: Stream) -> None:
-        ending = Ending(problem="", exit_code=0, timed_out=False, printed=(0, 0), installed=False)
+        ending = Ending(
+            problem="", exit_code=0, timed_out=False, printed=(0, 0), installed=False, home_changed=False
+        )
         self._disk.begin()
         try:
             before = await self._catch_up(stream)
@@ -85,9 +87,8 @@ class Session:
             kernel.call("syncfs", self._layers.descriptors[1])
         ending["exit_code"], ending["timed_out"] = self._launcher.exit_code, self._launcher.timed_out
         ending["printed"] = printed[0].size, printed[1].size
-        ending["installed"] = os.stat(self._layers.home).st_ctime_ns != home or (
-            changes.dependencies(before) != changes.dependencies(after)
-        )
+        ending["installed"] = changes.dependencies(before) != changes.dependencies(after)
+        ending["home_changed"] = os.stat(self._layers.home).st_ctime_ns != home
         opening = message(ending) + b"".join(each.head + each.tail for each in printed)
         await self._send_changes(stream, bytearray(opening), before, after)
 
@@ -98,7 +99,10 @@ class Session:
             marks = None
         if self._marks is None:
             self._layers.unpark()
-        return changes.survey(self._layers) if marks is None else marks
+        if marks is None:
+            updates.drop_git_pointer()
+            marks = changes.survey(self._layers)
+        return marks
 
     async def _send_changes(
         self, stream: Stream, batch: bytearray, before: changes.Marks, after: changes.Marks

@@ -1,6 +1,7 @@
 """Bringing /workspace up to date with the run's view. Nothing runs meanwhile, so a path stays as it was seen."""
 
 import os
+import stat
 import time
 from contextlib import suppress
 
@@ -33,6 +34,12 @@ async def apply(change: Change, stream: Stream) -> None:
             while size := int.from_bytes(await stream.read_exactly(4), "little"):
                 file.write(await stream.read_exactly(size))
         _date(path, change["modified_ns"], replaced_ns)
+
+
+def drop_git_pointer() -> None:
+    """At the top it names a place on the host, and would make every use of git fail, `git init` too."""
+    if stat.S_ISREG(trees.mode_of(f"{WORKSPACE}/.git")):
+        os.unlink(f"{WORKSPACE}/.git")
 
 
 def _make_folder(path: str) -> None:

@@ -1,7 +1,8 @@
 """The disks that outlast guests: `<folder>/disks-1/<whose>/<disk>/data`.
 
 No two guests share a disk. A guest gets the best disk of its person and agent: the one where something was
-last installed. If a warm guest holds that, it gets a copy. The others are dropped as they come free.
+last installed. If a warm guest holds that, it gets a copy. If that guest is in a long command, it gets the next
+best, or an empty one. All but the best two are dropped as they come free.
 """
 
 import asyncio
@@ -19,12 +20,17 @@ from nessie.guest import trees
 from nessie.protocol.descriptor import Backend
 from nessie.protocol.frames import Provenance
 
+_KEPT = 2
+_WAIT_SECONDS = 3
+
 
 @dataclass(eq=False)
 class Disk:
     folder: Path
     """Its modification time is that of the last installation."""
     installed_ns: int
+    makeshift: bool = False
+    """It began empty because a better one was in use."""
     used: float = 0
     held: bool = False
     changing: bool = False
@@ -35,7 +41,13 @@ class Disk:
     def data(self) -> Path:
         return self.folder / "data"
 
-    def note_installation(self, at_ns: int) -> None:
+    def note_change(self, *, surely_installed: bool) -> None:
+        """A download or a file in the home folder may be an installation, but does not make a makeshift the best."""
+        if surely_installed or not self.makeshift:
+            self.makeshift = False
+            self.date(time.time_ns())
+
+    def date(self, at_ns: int) -> None:
         self.installed_ns = at_ns
         os.utime(self.folder, ns=(at_ns, at_ns))
 
@@ -57,6 +69,11 @@ class Disks:
         if place not in self._known:
             place.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._known[place] = [Disk(each, each.stat().st_mtime_ns) for each in place.iterdir()]
+        wanted = max(self._known[place], key=_rank, default=None)
+        if wanted and wanted.changing and wanted.installed_ns:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_WAIT_SECONDS), wanted.turn:
+                    pass
         best = max((disk for disk in self._known[place] if not disk.changing), key=_rank, default=None)
         disk = best if best and not best.held else await self._make(place, best)
         disk.held = disk.changing = True
@@ -75,8 +92,9 @@ class Disks:
         except BaseException:
             self.discard(staged)
             raise
-        disk = Disk(staged.rename(place / f"{time.time_ns():020}"), 0)
-        disk.note_installation(installed_ns)
+        makeshift = not installed_ns and any(other.installed_ns for other in self._known[place])
+        disk = Disk(staged.rename(place / f"{time.time_ns():020}"), 0, makeshift)
+        disk.date(installed_ns)
         self._known[place].append(disk)
         return disk
 
@@ -84,7 +102,7 @@ class Disks:
         """No process of its guest may be left."""
         disk.held = disk.changing = False
         disks = self._known[disk.folder.parent]
-        for other in sorted(disks, key=_rank)[:-1]:
+        for other in sorted(disks, key=_rank)[:-_KEPT]:
             if not other.held and not other.turn.locked():
                 disks.remove(other)
                 with suppress(OSError):
@@ -102,6 +120,8 @@ class Disks:
 
 async def _copy(original: Disk, staged: Path) -> bool:
     async with original.turn:
+        if original.changing:
+            return False
         copying = Child(
             ["cp", "-a", "--reflink=auto", str(original.data), str(staged)], stderr=subprocess.DEVNULL
         )

@@ -1,11 +1,13 @@
 """One command's exchange with a guest, as `nessie.guest.messages` lays it out. All that the guest says is checked."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable, Iterator
+from collections.abc import Coroutine, Generator, Iterator
+from concurrent.futures import Executor, Future
 from typing import Any, TypeVar, cast, get_args
 
+from nessie.executor.sandbox import runtime
 from nessie.executor.sandbox.output import Printed
-from nessie.executor.workspace import Update
+from nessie.executor.workspace import Mirror, Update
 from nessie.guest.channel import FRAME_BYTES, BreachError, Channel, Stream, message
 from nessie.guest.messages import INLINE_BYTES, Change, Ending, Kind, chunk
 from nessie.protocol import limits
@@ -16,7 +18,14 @@ T = TypeVar("T")
 _MESSAGE_BYTES = 64 * 1024
 _MOST_CHANGES = 10 * limits.DRAFT_CHANGES
 _TAKING_SECONDS = 15 * 60
-_ENDING = {"problem": str, "exit_code": int, "timed_out": bool, "printed": list, "installed": bool}
+_ENDING = {
+    "problem": str,
+    "exit_code": int,
+    "timed_out": bool,
+    "printed": list,
+    "installed": bool,
+    "home_changed": bool,
+}
 _CHANGE = {"path": str, "executable": bool, "modified_ns": int, "size": int, "target": str}
 
 
@@ -28,10 +37,11 @@ def _are_counts(*numbers: object) -> bool:
     return all(type(number) is int and 0 <= number < 2**63 for number in numbers)
 
 
-def opening(updates: Iterable[Update]) -> Iterator[tuple[bytes, bool]]:
-    """All that goes before the `Command`, in pieces of a bounded size, each with whether more follow."""
+def _pieces(mirror: Mirror) -> Generator[tuple[bytes, bool], None, None]:
+    """Each with whether more follow."""
+    runtime.load()  # a warm guest may see the runtime as it is now
     batch = bytearray(message("command"))
-    for update in updates:
+    for update in mirror.catch_up():
         batch += message({name: getattr(update, name) for name in Change.__annotations__})
         if update.kind == "file":
             for data in filter(None, update.content):
@@ -44,6 +54,27 @@ def opening(updates: Iterable[Update]) -> Iterator[tuple[bytes, bool]]:
             yield bytes(batch), True
             batch.clear()
     yield bytes(batch) + message(None), False
+
+
+class Opening:
+    """All that goes before the `Command`, in bounded pieces. The mirror's thread keeps one piece ahead."""
+
+    def __init__(self, mirror: Mirror, thread: Executor) -> None:
+        self._source = _pieces(mirror)
+        self._thread = thread
+        self._ahead: Future[tuple[bytes, bool]] | None = thread.submit(self._source.__next__)
+
+    async def next(self) -> bytes:
+        """Empty at the end."""
+        if not self._ahead:
+            return b""
+        piece, more = await asyncio.wrap_future(self._ahead)
+        self._ahead = self._thread.submit(self._source.__next__) if more else None
+        return piece
+
+    def close(self) -> None:
+        if self._ahead:
+            self._thread.submit(self._source.close)
 
 
 async def read_ending(stream: Stream) -> tuple[Ending, list[Printed]]:

@@ -7,7 +7,7 @@ import asyncio
 import secrets
 import socket
 import time
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -92,10 +92,10 @@ class Session:
         self._mirror: Mirror | None = None
         self._disk: Disk | None = None
         self._guest: Guest | None = None
-        self._ready = False
+        self._setting_up: Stream | None = None
 
     def _break(self, why: str) -> None:
-        self._broken(problems.failed(why) if self._ready else problems.not_started(f"it {why}"))
+        self._broken(problems.not_started(f"it {why}") if self._setting_up else problems.failed(why))
 
     async def _in_thread(self, job: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, job)
@@ -106,12 +106,16 @@ class Session:
             disk = self._disk = self._disk or await self._around.disks.take(
                 self._provenance, self.settings.backend
             )
-            disk.changing = True
             async with disk.turn:
-                if not self._ready:
+                disk.changing = True
+                if not self._guest:
                     await self._start(disk)
-                with closing(self._wire.channel.open()) as stream:
-                    return await self._command(stream, disk, arguments, cwd, command)
+                assert self._mirror
+                with closing(await self._catch_up(self._mirror)) as stream:
+                    result = await self._command(stream, arguments, cwd)
+                    await self._take(stream, self._mirror, command, result)
+                self.sound = True
+                return result
         except BreachError as breach:
             raise problems.failed(f"broke its protocol: {breach}") from None
         except TimeoutError:
@@ -139,12 +143,17 @@ class Session:
         backend = import_module(f"{__package__}.{_BACKENDS[self.settings.backend]}")
         guest = self._guest = await backend.start(await self._in_thread(prepare))
         await self._wire.connect(guest.channel)
-        with closing(self._wire.channel.open()) as stream:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                await stream.write(message(self._setup(guest)))
-                if (refusal := await stream.read_message(4096)) is not None:
-                    raise problems.not_started(str(refusal))
-        self._ready = True
+        self._setting_up = self._wire.channel.open()
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            await self._setting_up.write(message(self._setup(guest)))
+
+    async def _await_set_up(self) -> None:
+        if self._setting_up:
+            with closing(self._setting_up) as stream:
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    if (refusal := await stream.read_message(4096)) is not None:
+                        raise problems.not_started(str(refusal))
+            self._setting_up = None
 
     def _setup(self, guest: Guest) -> Setup:
         return Setup(
@@ -161,29 +170,18 @@ class Session:
             host_ports=self._egress.host_ports,
         )
 
-    async def _catch_up(self, stream: Stream, mirror: Mirror) -> None:
-        def pieces() -> Generator[tuple[bytes, bool], None, None]:
-            runtime.load()
-            yield from exchange.opening(mirror.catch_up())
+    async def _catch_up(self, mirror: Mirror) -> Stream:
+        with closing(exchange.Opening(mirror, self._thread)) as opening:
+            await self._await_set_up()
+            stream = self._wire.channel.open()
+            with suppress(ConnectionError):  # a guest whose disk is full says so at once
+                while piece := await opening.next():
+                    async with asyncio.timeout(PATIENCE_SECONDS):
+                        await stream.write(piece)
+        return stream
 
-        source, more = pieces(), True
-        try:
-            while more:
-                piece, more = await self._in_thread(lambda: next(source))
-                async with asyncio.timeout(PATIENCE_SECONDS):
-                    await stream.write(piece)
-        finally:
-            if more:
-                self._thread.submit(source.close)
-
-    async def _command(
-        self, stream: Stream, disk: Disk, arguments: CommandArguments, cwd: list[str], command: str
-    ) -> CommandResult:
-        mirror = self._mirror
-        assert mirror
+    async def _command(self, stream: Stream, arguments: CommandArguments, cwd: list[str]) -> CommandResult:
         argv = [arguments.program, *arguments.args]
-        with suppress(ConnectionError):  # a guest whose disk is full says so at once
-            await self._catch_up(stream, mirror)
         with self._egress:
             async with asyncio.timeout(arguments.timeout_s + PATIENCE_SECONDS):
                 order = Command(
@@ -199,8 +197,8 @@ class Session:
         if ending["problem"]:
             self.sound = problems.is_harmless(ending["problem"])
             raise problems.named(ending["problem"], arguments, self.settings)
-        if ending["installed"] or self._egress.used:
-            disk.note_installation(time.time_ns())
+        if self._disk and (ending["installed"] or ending["home_changed"] or self._egress.used):
+            self._disk.note_change(surely_installed=ending["installed"])
         out, err, truncated = output.fit(stdout, stderr, limits.OUTPUT_BYTES)
         result = CommandResult(
             exit_code=ending["exit_code"],
@@ -211,8 +209,6 @@ class Session:
         )
         if self._egress.refusals:
             result["refused_origins"] = self._egress.refusals
-        await self._take(stream, mirror, command, result)
-        self.sound = True
         return result
 
     async def _take(self, stream: Stream, mirror: Mirror, command: str, result: CommandResult) -> None:
@@ -236,8 +232,9 @@ class Session:
         self.cut_off()
         if self._guest:
             await self._guest.stop()
-        if self._disk:
-            self._around.disks.release(self._disk)
+        disk, self._disk = self._disk, None
+        if disk:
+            self._around.disks.release(disk)
         self._around.disks.discard(self._scratch)
         self._thread.submit(self._close_mirror)
         self._thread.shutdown(wait=False)
