@@ -17,18 +17,20 @@ from tests.support.programs import program
 
 
 class _Loop(uvloop.Loop):
-    """Every name under .test is 127.0.0.1, and no look-up leaves the process."""
+    """A name under .test is 127.0.0.1 unless `addresses` has it, and no look-up leaves the process."""
 
     def __init__(self):
         super().__init__()
         self.looked_up = []
+        self.addresses = {}
 
     async def getaddrinfo(self, host, port, **options):
-        if host != "127.0.0.1":
+        if not host.startswith("127."):
             self.looked_up.append(host)
-        if host not in ("localhost", "127.0.0.1") and not host.endswith(".test"):
-            raise socket.gaierror(socket.EAI_NONAME, "unknown")
-        return await super().getaddrinfo("127.0.0.1", port, **options)
+            if host != "localhost" and not host.endswith(".test"):
+                raise socket.gaierror(socket.EAI_NONAME, "unknown")
+        found = [host] if host.startswith("127.") else self.addresses.get(host, ["127.0.0.1"])
+        return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", (address, port)) for address in found]
 
 
 class Bridge:
@@ -38,7 +40,7 @@ class Bridge:
         self.serving = set()
         self.held = 0
         self._loop = _Loop()
-        self.looked_up = self._loop.looked_up
+        self.looked_up, self.addresses = self._loop.looked_up, self._loop.addresses
         self._confirmation = asyncio.Event()
         self._confirmation.set()
         self.gateway = Gateway(origins.command, origins, server, self._confirmed, self.refusals.append)

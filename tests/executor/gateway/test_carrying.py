@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from websockets.exceptions import ConnectionClosedError
 
 from nessie.executor.gateway import gateway
 from tests.executor.gateway.bridge import request, until, until_closed
@@ -38,11 +40,11 @@ def test_an_upload_arrives_whole(bridge, site, tmp_path, header):
 
 
 def test_a_websocket_carries_messages_of_every_length_both_ways(bridge, site):
-    with bridge.websocket(site) as socket:
+    with bridge.websocket(site) as websocket:
         for size in (0, 125, 126, 65535, 65536, 1000001):
-            socket.send(content(size))
-            assert socket.recv() == content(size)
-    assert (socket.close_code, bridge.refusals) == (1000, [])
+            websocket.send(content(size))
+            assert websocket.recv() == content(size)
+    assert (websocket.close_code, bridge.refusals) == (1000, [])
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", f"{'long-' * 12}a.{'name-' * 12}b.test"])
@@ -100,6 +102,13 @@ def test_a_kept_connection_that_the_server_closed_is_replaced(bridge, site):
     assert (len(site.connections), bridge.refusals) == (2, [])
 
 
+def test_the_next_address_is_tried_when_one_refuses(bridge, site):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.2", site.port))
+        bridge.addresses["localhost"] = ["127.0.0.2", "127.0.0.1"]
+        assert bridge.curl(f"{site.url}/hello").stdout == b"hello"
+
+
 def test_pipelined_requests_are_answered_in_order(bridge, site):
     sent = request(site) + request(site, "GET /bytes?size=3", "Connection: close")
     _, first, second = until_closed(bridge.enter(site), sent).split(b"HTTP/1.1 200")
@@ -139,13 +148,13 @@ def test_nothing_is_looked_up_or_sent_without_a_confirmation(bridge, site):
 
 
 def test_an_open_websocket_holds_without_a_confirmation(bridge, site):
-    with bridge.websocket(site) as socket:
+    with bridge.websocket(site) as websocket:
         bridge.confirm(False)
-        socket.send(b"later")
+        websocket.send(b"later")
         eventually(lambda: bridge.held)
         assert site.bodies == []
         bridge.confirm(True)
-        assert socket.recv() == b"later"
+        assert websocket.recv() == b"later"
 
 
 def test_a_download_under_way_holds_without_a_confirmation(bridge, site):
@@ -186,6 +195,15 @@ def test_a_connection_on_which_nothing_moves_is_closed(bridge, site, monkeypatch
         assert until_closed(connection, request(site, "GET /silence")) == b""
     assert bridge.refusals[0].startswith(f"{site.url}: nothing moved")
     assert until_closed(bridge.connect(), b"GET http") == b""
+
+
+def test_cancelling_a_connection_closes_both_of_its_ends(bridge, site):
+    with bridge.websocket(site) as websocket:
+        (serving,) = bridge.serving
+        bridge.call(serving.cancel)
+        with pytest.raises(ConnectionClosedError):
+            websocket.recv()
+    eventually(lambda: serving.cancelled() and not site.open_connections)
 
 
 def test_closing_the_gateway_ends_every_connection(bridge, site):

@@ -106,6 +106,13 @@ def test_the_nessie_server_is_refused_under_any_name(new_site, new_bridge, own, 
     assert server.connections == []
 
 
+def test_the_nessie_servers_own_name_is_refused_whatever_its_address(new_bridge, site):
+    bridge = new_bridge(site.url, server=site.url)
+    bridge.curl(f"{site.url}/hello")
+    assert_refused(bridge, site.url, "the Nessie server")
+    assert bridge.looked_up == []
+
+
 def test_an_origin_that_is_down_is_named(new_bridge):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
