@@ -67,7 +67,7 @@ def test_the_command_changes_the_policy_and_keeps_its_comments(stack):
     assert "Saved" in executor(stack.executor_dir, "policy", *changes).stdout
     saved = stack.pairing.policy_file.read_text()
     assert "# Paths to show although" in saved
-    assert "write_bytes changed from 2097152 to 4." in eventually(
+    assert "Limit write_bytes changed from 2097152 to 4." in eventually(
         lambda: stack.person.computer()["differences"]
     )
     stack.person.approve()
