@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.processes import output_of
 from nessie.protocol.signing import digest
 
+PSUTIL = "7.2.2"
 _PROJECT = Path(__file__).resolve().parent.parent
 _CACHE = _PROJECT / ".cache" / "benchmarks"
 
@@ -30,6 +31,18 @@ def pip_install(folder: Path, *arguments: str | Path) -> None:
     output_of(
         sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--target", folder, *arguments
     )
+
+
+def unpack_source(folder: Path, name: str, version: str) -> None:
+    """A package's source distribution, which has its tests."""
+    with tempfile.TemporaryDirectory() as scratch:
+        download = "download", "--no-deps", "--no-binary", name, "--dest", scratch, f"{name}=={version}"
+        output_of(sys.executable, "-m", "pip", *download)
+        untar(next(Path(scratch).iterdir()), folder)
+
+
+def untar(archive: Path, folder: Path) -> None:
+    output_of("tar", "--extract", "--no-same-owner", "--strip-components=1", "--file", archive, cwd=folder)
 
 
 def python_package(name: str, version: str, *also: str) -> Path:

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.cache import cached, pip_install
+from benchmarks.cache import cached, pip_install, untar
 from benchmarks.processes import output_of
 from benchmarks.results import NotMeasured
 
@@ -42,10 +42,7 @@ def _unpack_linux(package: str, folder: Path) -> None:
         scratch = Path(name)
         output_of("apt-get", "download", package, cwd=scratch)
         output_of("dpkg-deb", "--extract", next(scratch.glob("*.deb")), scratch)
-        archive = scratch / "usr" / "src" / f"{package}.tar.xz"
-        output_of(
-            "tar", "--extract", "--no-same-owner", "--strip-components=1", "--file", archive, cwd=folder
-        )
+        untar(scratch / "usr" / "src" / f"{package}.tar.xz", folder)
 
 
 def _linux() -> Corpus:

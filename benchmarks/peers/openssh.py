@@ -32,6 +32,8 @@ PidFile none
 UsePAM no
 # The keys lie below the temporary folder, to which everyone may write.
 StrictModes no
+# An empty home, or the account's shell would run its start-up files before each command.
+SetEnv "HOME={folder}"
 Subsystem sftp internal-sftp
 """
 

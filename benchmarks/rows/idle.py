@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from benchmarks import paging, texts
 from benchmarks.bench import Bench
-from benchmarks.cache import python_package
+from benchmarks.cache import PSUTIL, python_package
 from benchmarks.results import Result, expect, under
 from nessie.testing import Stack, local_stack
 
-_PSUTIL = "7.2.2"
 _SETTLE_SECONDS = 2
 
 
@@ -44,7 +43,7 @@ def _work(stack: Stack) -> None:
 
 
 async def idle(bench: Bench) -> list[Result]:
-    python_package("psutil", _PSUTIL)
+    python_package("psutil", PSUTIL)
     seconds = bench.scaled(60)
     with local_stack(bench.medium) as stack:
         _work(stack)
