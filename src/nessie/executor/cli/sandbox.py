@@ -20,7 +20,7 @@ from nessie.protocol.errors import Code, NessieError
 from nessie.terminal import agrees, say
 
 sandbox = App(name="sandbox", help="Set up the guests that run agents' commands.")
-Words = Annotated[tuple[str, ...], Parameter(consume_multiple=True)]
+Words = tuple[str, ...]
 
 _GIVEN_UP = """\
 To install and build packages, guests of this pairing need two things that are off by default:
@@ -128,7 +128,7 @@ def setup(
     *,
     backend: Literal["vm", "emulated", "namespace"] | None = None,
     toolchains: Annotated[Words, Parameter(name="--for")] = (),
-    package: Words = (),
+    package: Annotated[Words, Parameter(consume_multiple=True)] = (),
     bundle: Annotated[Path | None, Parameter(name="--from")] = None,
     sha256: Annotated[str | None, Parameter(name="--sha256")] = None,
     rebuild: bool = False,
@@ -180,6 +180,8 @@ def setup(
                 doctor.checks_out(ready, Sandbox(backend=other))
         runtime_store.use(ready)
     say(f"\n`{chosen}` is ready. {BACKEND_STRENGTH[chosen]}")
+    if before not in (None, ready):
+        say("The runtime is new, so each pairing that offers commands has a new revision to approve.")
     if pairing:
         _offer(pairing, chosen, origins)
     else:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import secrets
 import tempfile
@@ -64,6 +65,7 @@ async def _look(place: Path, settings: Sandbox) -> str:
 def run(checked: Runtime, settings: Sandbox) -> list[str]:
     """What failed, for the owner's terminal. The outcome is recorded either way."""
     os.environ[_VARIABLE] = "1"
+    logging.getLogger("nessie").addHandler(logging.NullHandler())  # or each failure would be told twice
     strict = settings.model_copy(update={"workspace_exec": False})
     # Not under /tmp, which may be a kind of file system that an overlay cannot write to.
     with runtime.trying(checked), tempfile.TemporaryDirectory(prefix="check-", dir=checked.folder) as place:

@@ -108,11 +108,12 @@ def kvm_problems(device: Path = Path("/dev/kvm")) -> list[str]:
 def _has_subordinate_ids() -> bool:
     import pwd
 
-    names = {str(os.geteuid())} | {each.pw_name for each in pwd.getpwall() if each.pw_uid == os.geteuid()}
-    return all(
-        path.exists() and any(line.partition(":")[0] in names for line in path.read_text().splitlines())
-        for path in (Path("/etc/subuid"), Path("/etc/subgid"))
-    )
+    try:
+        # mmdebstrap finds them by name only.
+        start = f"\n{pwd.getpwuid(os.geteuid()).pw_name}:"
+        return all(start in "\n" + Path(path).read_text() for path in ("/etc/subuid", "/etc/subgid"))
+    except (KeyError, OSError):
+        return False
 
 
 def problems(backend: Backend, *, building: bool = False, installing: bool = False) -> list[str]:

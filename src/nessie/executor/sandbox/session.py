@@ -24,7 +24,7 @@ from nessie.executor.sandbox.settings import Sandbox
 from nessie.executor.sandbox.wire import Wire
 from nessie.executor.workspace import Mirror, Workspace
 from nessie.guest.channel import GREETING, BreachError, Stream, message
-from nessie.guest.messages import Command, Setup
+from nessie.guest.messages import DISK, Command, Setup
 from nessie.protocol import limits
 from nessie.protocol.arguments import CommandArguments
 from nessie.protocol.errors import Code, NessieError
@@ -152,6 +152,9 @@ class Session:
             with closing(self._setting_up) as stream:
                 async with asyncio.timeout(PATIENCE_SECONDS):
                     if (refusal := await stream.read_message(4096)) is not None:
+                        if self._disk and f"ext4 at {DISK}" in str(refusal):  # the next guest gets a new one
+                            for image in self._disk.data.glob("*.ext4"):
+                                image.unlink()
                         raise problems.not_started(str(refusal))
             self._setting_up = None
 
