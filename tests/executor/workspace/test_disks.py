@@ -3,7 +3,6 @@
 import ctypes
 import errno
 import os
-import shutil
 import subprocess
 import sys
 import traceback
@@ -15,6 +14,8 @@ import pytest
 
 from nessie.executor.workspace.swap import Swap
 from tests.executor.workspace.desk import Desk, refused
+from tests.executor.workspace.guest import Guest, remove
+from tests.support.programs import program
 
 CLONE_NEWNS = 0x20000
 NOBODY = 65534
@@ -124,7 +125,7 @@ def case_blind(base):
     with (base / "image").open("wb") as image:
         image.truncate(8 * 2**20)
     (base / "disk").mkdir()
-    run("mkfs.exfat", base / "image")
+    run(program("mkfs.exfat"), base / "image")
     run("mount", "-t", "exfat-fuse", "-o", "loop", base / "image", base / "disk")
     try:
         yield Desk(base, base / "disk/project")
@@ -132,15 +133,15 @@ def case_blind(base):
         run("umount", "--lazy", base / "disk")
 
 
-needs_exfat = pytest.mark.skipif(
-    not all(
-        [
-            *map(shutil.which, ("mkfs.exfat", "mount.exfat-fuse")),
-            *map(os.path.exists, ("/dev/fuse", "/dev/loop0")),
-        ]
-    ),
-    reason="needs exfat-fuse, exfatprogs and loop devices",
-)
+@pytest.fixture
+def exfat():
+    for name in ("mkfs.exfat", "mount.exfat-fuse"):
+        program(name)
+    if not all(map(os.path.exists, ("/dev/fuse", "/dev/loop0"))):
+        pytest.skip("needs FUSE and loop devices")
+
+
+needs_exfat = pytest.mark.usefixtures("exfat")
 
 
 @needs_exfat
@@ -223,3 +224,64 @@ def test_a_case_only_rename_survives_a_recovery_that_is_interrupted(base):
             desk.promote()
         desk.reopen()
         assert desk.files() == {"readme": b"text"}
+
+
+@in_own_namespace
+def test_a_disk_without_room_for_a_snapshot_says_so_and_keeps_nothing_of_it(base):
+    desk = Desk(base)
+    small_disk(desk.state / "snapshots")
+    for files in ({f"small/{number}": "x" for number in range(400)}, {"large": bytes(2**21)}):
+        desk.own(files)
+        with refused("host_error", "no room"):
+            desk.workspace.mirror("run", [])
+        assert os.listdir(desk.state / "snapshots") == []
+
+
+@in_own_namespace
+def test_a_guest_sees_what_the_owner_mounts_over_a_folder(base):
+    desk = Desk(base)
+    desk.own({"data/under": "old"})
+    guest = Guest(desk)
+    guest.catch_up()
+    small_disk(desk.root / "data")
+    desk.own({"data/over": "new"})
+    assert guest.files() == {"data": None, "data/over": b"new"}
+
+
+@needs_exfat
+@in_own_namespace
+def test_on_a_case_blind_disk_a_guest_can_change_a_names_case_but_not_add_its_twin(base):
+    with case_blind(base) as desk:
+        desk.own({"readme": "text", "docs/a": "a", "kept": "kept"})
+        guest = Guest(desk)
+        with guest.command() as root:
+            (root / "readme").rename(root / "README")
+            (root / "docs").rename(root / "Docs")
+            (root / "KEPT").write_text("twin")
+        assert guest.left_out() == ["KEPT"]
+        desk.promote()
+        desk.own({"late": "late"})
+        expected = {"README": b"text", "Docs": None, "Docs/a": b"a", "kept": b"kept", "late": b"late"}
+        assert guest.files() == desk.files() == expected
+
+
+@in_own_namespace
+def test_a_guest_gets_what_the_executor_may_read_and_deletes_no_more(base):
+    small_disk(base / "jail")
+    Guest(Desk(base)).mirror.close()
+    os.chroot(base / "jail")
+    os.setgid(NOBODY)
+    os.setuid(NOBODY)
+    desk = Desk(Path("/"))
+    desk.own({"closed/a": "a", "in/unreadable": "b", "in/plain": "c"})
+    for path in ("closed", "in/unreadable"):
+        (desk.root / path).chmod(0)
+    guest = Guest(desk)
+    assert guest.files() == {"closed": None, "in": None, "in/plain": b"c"}
+    with guest.command() as root:
+        for path in ("closed", "in"):
+            remove(root / path)
+    assert (guest.left_out(), list(desk.changes())) == (["closed", "in"], ["in/plain"])
+    for path in ("closed", "in/unreadable"):
+        (desk.root / path).chmod(0o700)
+    assert guest.files() == {"closed": None, "closed/a": b"a", "in": None, "in/unreadable": b"b"}

@@ -1,7 +1,6 @@
 import json
 import os
 import random
-import shutil
 import subprocess
 import tracemalloc
 
@@ -11,6 +10,7 @@ import re2
 from nessie.executor.workspace.matcher import clue
 from nessie.protocol.model import MIB
 from tests.executor.workspace.desk import refused
+from tests.support.programs import program
 
 
 def every_page(desk, operation, **arguments):
@@ -80,7 +80,21 @@ def test_git_and_what_it_ignores_are_passed_over_unless_pointed_at(desk):
     assert desk.found("needle") == [("src/a.min.js", 1)]
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+@pytest.mark.parametrize("rules", ["/*\n", "/*\n!/debian/\n", "src/\ndebian/\n"])
+def test_finding_nothing_because_gitignore_names_the_whole_top_says_so(desk, rules):
+    desk.own({".gitignore": rules, "src/a.c": "needle", "debian/rules": "other"})
+    assert ".gitignore" in desk.call("file.search", pattern="needle")["hint"]
+    assert ".gitignore" in desk.call("file.list", glob="*.c")["hint"]
+    assert desk.found("needle", path="src") == [("src/a.c", 1)]
+    assert "hint" not in desk.call("file.search", pattern="absent", path="src")
+
+
+def test_an_ordinary_gitignore_gives_no_hint(desk):
+    desk.own({".gitignore": "build/\n", "build/a.c": "needle", "src/b.h": "other"})
+    assert "hint" not in desk.call("file.search", pattern="needle")
+    assert "hint" not in desk.call("file.list", glob="*.c")
+
+
 def test_gitignore_means_what_it_means_to_git(desk):
     chance = random.Random(1)
     parts = ["a", "b", "ab", "a.c", "b c"]
@@ -88,7 +102,7 @@ def test_gitignore_means_what_it_means_to_git(desk):
         "/".join([*chance.choices(parts, k=depth % 3), chance.choice(parts) + "x"]) for depth in range(90)
     ]
     desk.own(dict.fromkeys(paths, ""))
-    git = ["git", "-C", desk.root, "-c", f"core.excludesFile={os.devnull}"]
+    git = [program("git"), "-C", desk.root, "-c", f"core.excludesFile={os.devnull}"]
     subprocess.run([*git, "init", "-q"], check=True)
     words = [
         *parts,

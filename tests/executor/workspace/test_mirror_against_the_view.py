@@ -75,10 +75,12 @@ class MirrorAgainstView(RuleBasedStateMachine):
     @rule(acts=ACTS, afresh=st.booleans())
     def command(self, acts, afresh):
         owners = self.desk.files()
+        # A guest that undoes a change which the owner has overtaken gets the owner's version.
+        overtaken = any(change.blocked or change.merged for change in self.desk.changes().values())
         with self.guest.command(afresh=afresh) as root:
             act(root, acts)
         assert self.desk.files() == owners
-        if not (self.is_limited and self.guest.taken.left_out):
+        if not overtaken and not (self.is_limited and self.guest.taken.left_out):
             made = survey(root)
             assert self.guest.taken.left_out == []
             assert self.view() == tree(root)
@@ -94,8 +96,7 @@ class MirrorAgainstView(RuleBasedStateMachine):
         saved = {path: text for path, text in self.desk.files().items() if text != before.get(path)}
         for path, change in self.desk.changes().items():
             if saved.get(path) is not None and not change.blocked and not change.merged:
-                record_began_from = self.desk.diff(path)
-                assert path in self.drafted or self.view().get(path) == saved[path], record_began_from
+                assert path in self.drafted or self.view().get(path) == saved[path]
 
     @rule(acts=ACTS, promote=st.booleans())
     def command_while_the_person_decides(self, acts, promote):
@@ -151,8 +152,8 @@ class MirrorAgainstView(RuleBasedStateMachine):
         assert self.guest.files() == self.view()
         assert self.guest.catch_up() == []
         self.drafted = set(self.desk.changes())
-        for path, (_, _, executable) in survey(self.guest.root).items():
-            if path not in self.drafted and (self.desk.root / path).is_file():
+        for path, (kind, _, executable) in survey(self.guest.root).items():
+            if kind == "file" and path not in self.drafted and (self.desk.root / path).is_file():
                 assert executable == bool((self.desk.root / path).stat().st_mode & 0o100)
 
 

@@ -111,6 +111,12 @@ class Draft:
             if not folder or row[2].startswith(folder + "/"):
                 yield _record(row)
 
+    def outline(self) -> set[tuple[str, object, object, object]]:
+        """Each changed path with what it now holds, in a form that is quick to compare."""
+        return set(
+            self.store.execute("SELECT path, kind, content, mode FROM records WHERE run = ?", (self.run,))
+        )
+
     def apply(
         self,
         records: Mapping[str, Record | None],

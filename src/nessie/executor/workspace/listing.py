@@ -36,7 +36,8 @@ def list_folder(view: View, arguments: ListArguments) -> ListResult:
     glob = Glob(arguments.glob, top.path, with_contents=False) if arguments.glob else None
     depth = None if glob else arguments.depth
     by_path = arguments.sort == "path"
-    found = Walk(view, top, passing_over=depth != 1, depth=depth, glob=glob).entries(start if by_path else "")
+    walk = Walk(view, top, passing_over=depth != 1, depth=depth, glob=glob)
+    found = walk.entries(start if by_path else "")
     listed: Iterable[_Listed] = _measure(view, found, arguments.sort)
     if not by_path:
         rest = (item for item in listed if rank is None or item[:2] >= (rank, names.order(start)))
@@ -51,7 +52,10 @@ def list_folder(view: View, arguments: ListArguments) -> ListResult:
         seconds = min(max(item.modified_ns // 10**9, 0), _LAST_SECOND)
         modified = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
         entries.append({"path": path, "kind": item.kind, "size": item.size, "modified": modified})
-    return {"entries": entries, "next_cursor": None}
+    result: ListResult = {"entries": entries, "next_cursor": None}
+    if not entries and not arguments.cursor and (hint := walk.hint()):
+        result["hint"] = hint
+    return result
 
 
 def _measure(view: View, found: Iterable[Found], sort: str) -> Iterator[_Listed]:

@@ -53,13 +53,15 @@ class _Search:
         self._has_advanced = False
         self._room = paging.Room(limits.RESULT_BYTES, per_item=64)
         self._matches: list[Match] = []
+        self._walk: Walk | None = None
 
     def _files(self) -> Iterable[Found]:
         top = self._view.existing(self._arguments.path)
         if top.kind != "folder":
             return [(require_file(top).path, "file", top.record)]
         glob = Glob(self._arguments.glob, top.path, with_contents=True) if self._arguments.glob else None
-        return Walk(self._view, top, passing_over=True, glob=glob).entries(self._start.path)
+        self._walk = Walk(self._view, top, passing_over=True, glob=glob)
+        return self._walk.entries(self._start.path)
 
     def page(self) -> SearchResult:
         skipped, stop = 0, None
@@ -74,7 +76,12 @@ class _Search:
                 skipped += 1
             if stop:
                 break
-        return {"matches": self._matches, "skipped": skipped, "next_cursor": stop and paging.cursor(*stop)}
+        result = SearchResult(
+            matches=self._matches, skipped=skipped, next_cursor=stop and paging.cursor(*stop)
+        )
+        if not (self._matches or self._arguments.cursor) and self._walk and (hint := self._walk.hint()):
+            result["hint"] = hint
+        return result
 
     def _needs_a_closer_look(self, path: str) -> bool:
         """Most files are small and have no match, and their cost is nearly all of a search's."""

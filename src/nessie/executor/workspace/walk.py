@@ -14,10 +14,19 @@ from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.results import EntryKind
 
 WALK_SECONDS = 60
+_IGNORED_ALL = (
+    "All or nearly all of this folder was passed over, because .gitignore names it. To look inside, list the "
+    "folder and give one of its entries as path."
+)
 
 Found = tuple[str, EntryKind, Record | None]
 _Child = tuple[Found, bool, bool]
 """An entry, whether the glob may want it, and whether the disk has a folder there."""
+
+
+def _takes_all(chain: Chain, folder: str) -> bool:
+    """A name that no rule can have been written for shows a rule that takes all, such as logs/*."""
+    return ignores.names_entry(chain, names.join(folder, "\1"), False)
 
 
 class Walk:
@@ -36,6 +45,7 @@ class Walk:
         self._glob = glob
         self._deadline = time.monotonic() + WALK_SECONDS
         self.met_hidden = False
+        self._ignored_all = False
         self._records: dict[str, dict[str, Record]] = defaultdict(dict)
         self._needed_folders: dict[str, set[str]] = defaultdict(set)
         for record in view.draft.under(top.path):
@@ -53,8 +63,11 @@ class Walk:
         if not self._passing_over or names.in_git(top):
             return None
         chain = Ignores(self._view).chain(top)
-        # A name that no rule can have been written for shows a rule that takes all, such as logs/*.
-        return None if top and chain and ignores.names_entry(chain, f"{top}/\1", False) else chain
+        return None if top and chain and _takes_all(chain, top) else chain
+
+    def hint(self) -> str | None:
+        """For a result in which nothing was found."""
+        return _IGNORED_ALL if self._ignored_all else None
 
     def entries(self, start: str = "") -> Iterator[Found]:
         """Every entry from the path `start` on."""
@@ -111,10 +124,11 @@ class Walk:
         self.met_hidden |= bool(left_out)
         if self._passing_over and ".git" in kinds:
             left_out.append(".git")
-        if chain:
-            left_out += ignores.among(chain, prefix, kinds)
-        for name in left_out:
+        ignored = list(ignores.among(chain, prefix, kinds)) if chain else []
+        for name in left_out + ignored:
             kinds.pop(name, None)
+        if chain and ignored and above == self._top.path:
+            self._ignored_all = kinds.keys() <= {ignores.GITIGNORE} or _takes_all(chain, above)
         may_match = not self._glob or self._glob.may_match(prefix, kinds)
         return [
             ((prefix + name, kinds[name], records.get(name)), may_match, listed.get(name) == "folder")

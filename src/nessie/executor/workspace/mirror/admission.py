@@ -62,6 +62,10 @@ class Admission:
             self._unsettled_folders.add(names.split(path)[0])
 
     def _remove(self, path: str, before: Held) -> None:
+        if names.in_git(names.split(path)[0]):
+            self.refused[path] = ""
+            return
+        names.check_draftable(path)
         if before.kind not in ("file", "folder"):
             raise NessieError(Code.PATH_SYMLINK, "A draft cannot remove or replace a symbolic link.")
         try:
@@ -110,17 +114,27 @@ class Admission:
         if after.kind == "folder":
             self._made_folders.add(path)
 
+    def _begins_from(self, node: Node, seen: Version) -> bool:
+        """Whether the change is based on what the guest saw, rather than on what the draft would choose."""
+        info = node.info
+        if not node.record:
+            return not (seen.kind == "folder" and node.kind in ("folder", None))
+        # Where the owner has come to the draft's version too, a return to the old base is a change.
+        if not info:
+            return not seen.kind
+        is_alike = (info.kind, info.size, info.links) == ("file", seen.size, 1)
+        return is_alike and self._view.disk.version(node.path, info).same(seen)
+
     def _put(self, node: Node, before: Held | None, version: Version, moved_from: str | None = None) -> None:
         amendment, seen = self._amendment, before.version if before else ABSENT
         amendment.check_path(node, "folder" in (version.kind, node.kind))
         if seen.content == UNKNOWN or (node.record and not node.record.version.same(seen)):
             raise NessieError(Code.CONFLICT, "The draft's version changed while the command ran.")
         given = None
-        if not node.record and not (seen.kind == "folder" and node.kind in ("folder", None)):
+        if self._begins_from(node, seen):
             given = Given(seen, partial(self._load_given, node.path, seen))
         base = given.version if given else amendment.base(node)
-        is_folder = "file" not in (base.kind, version.kind)
-        self._room.claim(node, version.size, is_change=not version.same(base), is_folder=is_folder)
+        self._room.claim(node, base, version)
         if version.kind == "file":
             if not version.same(base):
                 self._view.draft.pieces.add(self._shelf.pieces(node.path, version.size))

@@ -4,8 +4,8 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from nessie.executor.workspace.host import NewFile
@@ -20,15 +20,32 @@ from nessie.protocol.model import MIB
 def build(path: Path, replica: Replica, look: Callable[[], AbstractContextManager[View]]) -> None:
     with look() as view:
         size = Scope(view, replica.dependency_folders).measure()
-    try:
+    with _needing_room(size):
         if size > shutil.disk_usage(path.parent).free:
             raise OSError(errno.ENOSPC, "")
         path.mkdir()
-        top = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            _fill(top, replica, look)
-        finally:
-            os.close(top)
+    top = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fchmod(top, 0o755)
+        folders = {}
+        # The second round takes in what changed during the first, and settles what had just been written.
+        for _ in range(2):
+            with look() as view, _needing_room(size):
+                for update in replica.catch_up(view):
+                    _apply(top, update)
+                    if update.kind == "folder":
+                        folders[update.path] = update.modified_ns
+        for folder, modified_ns in folders.items():
+            if folder in replica.holdings.folders:
+                os.utime(folder, ns=(modified_ns, modified_ns), dir_fd=top)
+    finally:
+        os.close(top)
+
+
+@contextmanager
+def _needing_room(size: int) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -37,21 +54,6 @@ def build(path: Path, replica: Replica, look: Callable[[], AbstractContextManage
             f"A guest needs a copy of the folder ({size // MIB + 1:,} MiB), and the disk with the executor's "
             "state has no room for it. Ask the owner to free some space. File operations still work.",
         ) from None
-
-
-def _fill(top: int, replica: Replica, look: Callable[[], AbstractContextManager[View]]) -> None:
-    os.fchmod(top, 0o755)
-    folders = {}
-    # The second round takes in what changed during the first, and settles what had just been written.
-    for _ in range(2):
-        with look() as view:
-            for update in replica.catch_up(view):
-                _apply(top, update)
-                if update.kind == "folder":
-                    folders[update.path] = update.modified_ns
-    for path, modified_ns in folders.items():
-        if path in replica.holdings.folders:
-            os.utime(path, ns=(modified_ns, modified_ns), dir_fd=top)
 
 
 def _apply(top: int, update: Update) -> None:

@@ -51,7 +51,7 @@ class Mirror:
         self._folder = snapshots.folder
         self._first_rules = rules()
         self._is_usable = self._is_new = self._is_open = True
-        self._own = 0
+        self._own: set[str] = set()
         self._snapshot = snapshots.open(
             self._first_rules, frozenset(dependency_folders), lambda: self._look(_NO_RUN)
         )
@@ -141,8 +141,15 @@ class Mirror:
             return {"changes": _count(admission)}
 
         while True:
-            with suppress(_SplitMove):
+            try:
                 self._amend(admit, command)
+            except _SplitMove:
+                continue
+            except NessieError as error:
+                # Another run's draft can take the room that was counted on.
+                if error.code != Code.TOO_LARGE or next(rounds) > _ROUNDS:
+                    raise
+            else:
                 self._reads.note(self._run, admissions[0].marks)
                 return admissions[0]
 
@@ -152,12 +159,14 @@ class Mirror:
         """Leave the holdings so that the next catching up undoes what was refused, but for the guest's own."""
         holdings = self._replica.holdings
         self._replica.doubted.update(differences)
+        self._own = {path for path in self._own if (held := holdings.get(path)) and held.own}
         for path, (before, after) in differences.items():
             if reason := admission.refused.get(path):
                 report.left_out.add(path, reason)
             if after and path in admission.refused:
-                own = path in report.alien and not before and self._own < MOST_OWN
-                self._own += own
+                own = path in report.alien and not before and len(self._own) < MOST_OWN
+                if own:
+                    self._own.add(path)
                 holdings.put(path, Held(after.kind, b"" if after.kind == "folder" else UNKNOWN, own=own))
             elif after and after.kind == "file" and after.size <= TEXT_BYTES:
                 self._keep_copy(path, after.size, shelf.pieces(path, after.size))

@@ -16,7 +16,7 @@ from nessie.executor.workspace.host import File
 from nessie.executor.workspace.lines import TEXT_BYTES
 from nessie.executor.workspace.mirror.holdings import UNKNOWN, Held, Holdings
 from nessie.executor.workspace.mirror.scope import Scope, check_size
-from nessie.executor.workspace.mirror.stamps import Stamps
+from nessie.executor.workspace.mirror.stamps import Stamps, links_to_hidden
 from nessie.executor.workspace.mirror.update import Update
 from nessie.executor.workspace.view import View
 from nessie.protocol.errors import NessieError
@@ -38,7 +38,7 @@ class Replica:
         self.files_read = self.bytes_read = 0
         """From the owner's disk, by the last catching up."""
         self._revision: int | None = None
-        self._records: dict[str, Record] = {}
+        self._drafted: set[tuple[str, object, object, object]] = set()
 
     def catch_up(self, view: View, keep_copy: KeepCopy = lambda path, data: None) -> Iterator[Update]:
         self.files_read = self.bytes_read = 0
@@ -51,14 +51,14 @@ class Replica:
         changed = view.disk.root.changed(self.stamps.known)
         self.doubted.update(changed)
         if self.stamps.linked and any(path in self.holdings.folders for path in changed):
-            hidden = self.stamps.links_to_hidden(view)
+            hidden = links_to_hidden(view, self.stamps.linked)
             self.doubted.update(
                 path for path in self.stamps.linked if (path in hidden) == bool(self.holdings.get(path))
             )
         if view.draft.revision != self._revision:
-            old, new = self._records, {record.path: record for record in view.draft.under("")}
-            self.doubted.update(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
-            self._revision, self._records = view.draft.revision, new
+            drafted = view.draft.outline()
+            self.doubted.update(row[0] for row in drafted ^ self._drafted)
+            self._revision, self._drafted = view.draft.revision, drafted
 
 
 class _Pass:
@@ -162,9 +162,6 @@ class _Pass:
             if old.version.same(same.version) and not touched:
                 self._holdings.put(path, same)
                 return
-        if old and old.modified_ns is None:
-            # After a revert, the owner's old time would tell a build tool that nothing had changed.
-            modified_ns = time.time_ns()
         yield from self._file(path, held, source, modified_ns)
 
     def _file(self, path: str, held: Held, source: Source, modified_ns: int) -> Iterator[Update]:

@@ -11,17 +11,18 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from hashlib import sha256
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from nessie.executor.workspace import host
+from nessie.executor.workspace.disk import Disk
 from nessie.executor.workspace.mirror import copying
 from nessie.executor.workspace.mirror.holdings import Held, Holdings
 from nessie.executor.workspace.mirror.replica import Replica
-from nessie.executor.workspace.mirror.stamps import Stamps
+from nessie.executor.workspace.mirror.stamps import Stamps, links_to_hidden
 from nessie.executor.workspace.rules import DEFAULT_HIDDEN, Rules
 from nessie.executor.workspace.view import View
 from nessie.protocol.model import MIB
@@ -40,8 +41,17 @@ class Snapshot:
         self.replica = replica
         """Begins as what the snapshot holds, and is its user's to change."""
         self._count, self._size = replica.holdings.count, replica.holdings.size
-        self._folder = host.open_folder(path)
-        self._folder.lock(shared=True)
+        self._disk = Disk(host.open_folder(path))
+        self._disk.root.lock(shared=True)
+
+    def is_fit_for(self, view: View) -> bool:
+        """Before its replica is changed: it has not drifted far, and no file in it has got a hidden name."""
+        holdings, stamps = self.replica.holdings, self.replica.stamps
+        changed = view.disk.root.changed(stamps.known)
+        sizes = {path: held.size for path in changed if (held := holdings.get(path)) and held.kind == "file"}
+        if self.is_far_from(len(sizes), sum(sizes.values())):
+            return False
+        return not (changed and any(map(holdings.get, links_to_hidden(view, {*sizes, *stamps.linked}))))
 
     def is_far_from(self, files: int, size: int) -> bool:
         return files > max(DRIFT_FILES, self._count // 10) or size > max(DRIFT_BYTES, self._size // 10)
@@ -51,11 +61,11 @@ class Snapshot:
         self.path.with_suffix(_INDEX).unlink(missing_ok=True)
 
     def read(self, path: str, size: int) -> bytes:
-        with open(self.path / path, "rb") as file:
-            return file.read(size)
+        with self._disk.file(path) as file:
+            return file.read(0, size)
 
     def close(self) -> None:
-        self._folder.close()
+        self._disk.close()
 
 
 class Snapshots:
@@ -105,18 +115,13 @@ class Snapshots:
             snapshot = Snapshot(index.with_suffix(""), _load(index, dependency_folders))
         except (FileNotFoundError, EOFError, ValueError, TypeError):
             return None
-        holdings, stamps = snapshot.replica.holdings, snapshot.replica.stamps
-        try:
+        with ExitStack() as unless_fit:
+            unless_fit.callback(snapshot.close)
             with look() as view:
-                changed = [holdings.get(path) for path in view.disk.root.changed(stamps.known)]
-            sizes = [held.size for held in changed if held and held.kind == "file"]
-            if not snapshot.is_far_from(len(sizes), sum(sizes)):
-                return snapshot
-        except BaseException:
-            snapshot.close()
-            raise
-        snapshot.close()
-        return None
+                if not snapshot.is_fit_for(view):
+                    return None
+            unless_fit.pop_all()
+        return snapshot
 
     def expire(self, rules: Rules) -> None:
         key, oldest = self._key(rules), time.time() - UNUSED_SECONDS
@@ -127,13 +132,12 @@ class Snapshots:
                 )
 
     def _remove_unless(self, is_wanted: Callable[[Path], bool]) -> None:
-        for name in {name.partition(".")[0] for name in os.listdir(self.folder)}:
+        for name in {name.partition(".")[0] for name in os.listdir(self.folder)} - {""}:
             index = (self.folder / name).with_suffix(_INDEX)
             with suppress(FileNotFoundError):
-                if name and index.exists() and is_wanted(index):
+                if index.exists() and is_wanted(index):
                     continue
-            if name:
-                self._remove(self.folder / name)
+            self._remove(self.folder / name)
 
     def _remove(self, path: Path) -> None:
         path.with_suffix(_INDEX).unlink(missing_ok=True)

@@ -5,6 +5,7 @@ out writes through a memory map or another hard link, new mounts, and other comp
 """
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from nessie.executor.workspace.host import Folder, Info, Stamp
@@ -45,10 +46,11 @@ class Stamps:
         self.known.pop(path, None)
         self.linked.discard(path)
 
-    def links_to_hidden(self, view: View) -> set[str]:
-        found = set()
-        for path in self.linked:
-            with suppress(PermissionError):
-                if (info := view.disk.info(path)) and view.is_link_to_hidden(info):
-                    found.add(path)
-        return found
+
+def links_to_hidden(view: View, paths: Iterable[str]) -> set[str]:
+    found = set()
+    for path in paths:
+        with suppress(PermissionError):
+            if (info := view.disk.info(path)) and info.kind == "file" and view.is_link_to_hidden(info):
+                found.add(path)
+    return found
