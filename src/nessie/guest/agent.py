@@ -36,11 +36,11 @@ def main(fd: int) -> None:
 
 def _await_first_frame(fd: int) -> bytes:
     os.set_blocking(fd, True)
-    heard = b""
+    heard, waits = b"", iter(range(400))  # a machine whose daemon died in its start must end too
     while len(heard) < len(GREETING):
         if data := os.read(fd, len(GREETING) - len(heard)):
             heard += data
-        elif stat.S_ISCHR(os.fstat(fd).st_mode):
+        elif stat.S_ISCHR(os.fstat(fd).st_mode) and next(waits, None) is not None:
             time.sleep(0.005)  # a serial port reads as ended while no daemon is connected to it
         else:
             break

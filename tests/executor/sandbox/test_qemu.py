@@ -1,5 +1,6 @@
 """What a VM must do beyond the conformance suite."""
 
+import asyncio
 import os
 import secrets
 import signal
@@ -9,6 +10,9 @@ from pathlib import Path
 import pytest
 
 from nessie import NessieError
+from nessie.executor.sandbox import qemu
+from nessie.executor.sandbox.backend import Plan
+from nessie.executor.sandbox.settings import Sandbox
 from nessie.testing import local_stack
 from tests.support.agent import submit
 from tests.support.guests import guest_processes, living, python, sh
@@ -125,3 +129,18 @@ def test_a_vm_that_is_still_booting_dies_with_its_daemon(runtime, folder):
         started = guest_processes(stack)
         stack.kill_executor()
         eventually(lambda: not living(started))
+
+
+def test_a_vm_that_loses_its_channel_before_any_session_ends_by_itself(runtime, folder, tmp_path):
+    """For a daemon that dies before the kernel was asked to end the VM with it."""
+
+    async def abandon():
+        settings = Sandbox(backend="emulated", **SANDBOX)
+        guest = await qemu.start(Plan(runtime, settings, tmp_path, folder, tmp_path))
+        guest.channel.close()
+        try:
+            return await asyncio.wait_for(guest._bubblewrap.wait(), 60)
+        finally:
+            await guest.stop()
+
+    assert asyncio.run(abandon()) == 0
