@@ -1,11 +1,34 @@
 """For tests that run commands through a stack."""
 
+import asyncio
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from nessie import Client
+from nessie.executor.sandbox.runtime import Runtime
+from nessie.executor.sandbox.sessions import Sessions
+from nessie.protocol.frames import Provenance
 from tests.support.agent import submit
 from tests.support.waiting import eventually
+
+# Small, so that a cap that fails harms nothing.
+CAPS = {"memory_mib": 384, "processes": 48, "disk_mib": 128, "cpus": 1}
+RUN = Provenance(run="run", agent="agent", person="person", team="team", project=None, origin="test")
+
+
+def bare_sessions(folder, workspace):
+    """Without a daemon, and so always confirmed."""
+    return Sessions(folder, workspace, "https://nessie.invalid", lambda: asyncio.sleep(0), lambda: None)
+
+
+def copy_runtime(runtime, home):
+    copy = home / runtime.folder.name
+    copy.mkdir(parents=True)
+    parts = [runtime.files, runtime.folder / "manifest", *runtime.folder.glob("passed-*")]
+    subprocess.run(["cp", "-a", "--reflink=auto", *parts, copy], check=True)
+    (home / "current").symlink_to(copy.name)
+    return Runtime.at(copy)
 
 
 def attempt(run, line, **more):
@@ -48,8 +71,12 @@ def _children(pid):
 
 
 def guest_processes(stack):
-    """The ids of all that the stack's daemon has started under bubblewrap, parents first."""
-    found = [pid for pid in _children(stack.executor.process.pid) if _status(pid).startswith("Name:\tbwrap")]
+    return descendants(stack.executor.process.pid)
+
+
+def descendants(parent):
+    """The ids of all that `parent` has started under bubblewrap, parents first."""
+    found = [pid for pid in _children(parent) if _status(pid).startswith("Name:\tbwrap")]
     for pid in found:
         found += _children(pid)
     return found

@@ -7,11 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from nessie.testing import local_stack
+from tests.support.guests import CAPS
 from tests.support.programs import program
 from tests.support.runtime import runtime  # noqa: F401
-
-# Small, so that a cap that fails harms nothing.
-CAPS = {"memory_mib": 384, "processes": 48, "disk_mib": 128, "cpus": 1}
 
 
 class _Page(BaseHTTPRequestHandler):

@@ -10,12 +10,11 @@ import pytest
 from nessie import NessieError
 from nessie.executor.gateway.origins import Origins
 from nessie.executor.sandbox import namespace, session
-from nessie.executor.sandbox.sessions import Sessions
 from nessie.executor.sandbox.settings import Sandbox
 from nessie.executor.workspace import Rules, Workspace
 from nessie.guest.channel import CLOSE, DATA, HEADER, OPEN, BreachError, Channel, message
 from nessie.protocol.arguments import CommandArguments
-from nessie.protocol.frames import Provenance
+from tests.support.guests import RUN, bare_sessions
 
 ENDING = {
     "problem": "",
@@ -26,7 +25,6 @@ ENDING = {
     "home_changed": False,
 }
 FILE = {"path": "new.txt", "kind": "file", "executable": False, "modified_ns": 0, "size": 0, "target": ""}
-RUN = Provenance(run="run", agent="agent", person="person", team="team", project=None, origin="test")
 
 
 class Scripted:
@@ -117,9 +115,7 @@ def play(runtime, folder, tmp_path, monkeypatch):
     workspace = Workspace(folder, tmp_path / "state", Rules())
 
     async def perform(scripts):
-        sessions = Sessions(
-            tmp_path / "guests", workspace, "https://nessie.invalid", lambda: asyncio.sleep(0), lambda: None
-        )
+        sessions = bare_sessions(tmp_path / "guests", workspace)
         guests, outcomes = [], []
 
         async def start(_):

@@ -73,8 +73,11 @@ def _hand_over(snapshot: Path) -> None:
 
 
 def _map_ids(pid: int) -> None:
-    for name in ("uid_map", "gid_map"):
-        Path(f"/proc/{pid}/{name}").write_text(f"0 0 1\n{USER} {STRANGER} 1\n")
+    try:
+        for name in ("uid_map", "gid_map"):
+            Path(f"/proc/{pid}/{name}").write_text(f"0 0 1\n{USER} {STRANGER} 1\n")
+    except OSError:
+        raise problems.not_started(f"the daemon is root, and cannot give work the id {STRANGER}") from None
 
 
 class Confined:
@@ -115,8 +118,8 @@ async def start(plan: Plan) -> Guest:
         await asyncio.to_thread(_hand_over, plan.snapshot)
     with ExitStack() as ours:
         agent, (info, tell_info), (mapped, tell_mapped) = os.memfd_create("agent"), os.pipe(), os.pipe()
-        for fd in (info, tell_mapped):
-            ours.callback(os.close, fd)
+        ours.callback(os.close, info)
+        mapping = ours.enter_context(io.FileIO(tell_mapped, "w"))
         channel, guests_end = socket.socketpair()
         channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)  # a whole window goes in one write
         with ExitStack() as theirs:
@@ -134,10 +137,12 @@ async def start(plan: Plan) -> Guest:
         # Until bubblewrap has named its child, ending it could leave that child behind.
         finding = asyncio.ensure_future(guest.find_first_process(info))
         try:
-            pid = await asyncio.shield(finding)
-            if as_root:
-                _map_ids(pid)
-                os.write(tell_mapped, b"1")
+            try:
+                pid = await asyncio.shield(finding)
+                if as_root:
+                    _map_ids(pid)
+            finally:
+                mapping.close()  # bubblewrap waits for this, and cannot end before
         except BaseException:
             await asyncio.gather(finding, return_exceptions=True)
             await guest.stop()
