@@ -1,5 +1,6 @@
 """`nessie`. Each command imports what it needs, so that `nessie call` starts quickly."""
 
+import base64
 import json
 import os
 import sys
@@ -105,13 +106,18 @@ def _arguments(operation: str, assignments: tuple[str, ...]) -> dict[str, object
         try:
             if key.endswith("@"):
                 source = sys.stdin.buffer.read() if value == "-" else Path(value).read_bytes()
-                arguments[key[:-1]] = source.decode()
+                binary = "encoding=base64" in assignments
+                arguments[key[:-1]] = (base64.b64encode(source) if binary else source).decode()
             elif key not in lists:
                 arguments[key] = value  # the server reads numbers and true or false from text
             elif value.startswith('["'):
                 arguments[key] = json.loads(value)
             else:
                 repeated.setdefault(key, []).append(value)
+        except UnicodeDecodeError:
+            raise NessieError(
+                Code.NOT_TEXT, f"{value} is not UTF-8. Add encoding=base64 to send its bytes."
+            ) from None
         except ValueError as error:
             raise NessieError(Code.INVALID_ARGUMENTS, f"{key}: {error}") from None
     return arguments | repeated

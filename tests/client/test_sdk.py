@@ -104,6 +104,8 @@ def test_nessie_call_runs_one_operation(shared):
     files = json.loads(call("file.read_many", "paths=12", "paths=hello.txt").stdout)["files"]
     assert [file["content"] for file in files] == ["true\r\na=b", "hello\n"]
     assert json.loads(call("file.read", "path=hello.txt", "max_bytes=2").stdout)["content"] == "he"
+    call("file.write", "path=raw", "content@=-", "encoding=base64", typed=b"\xff\0")
+    assert run.read("raw", encoding="base64")["content"] == "/wA="
     refused = call("file.read", "path=.env")
     assert (refused.returncode, refused.stdout, refused.stderr[:19]) == (1, b"", b"Error (path_hidden)")
     assert b"KEY=VALUE" in call("file.read", "hello.txt").stderr

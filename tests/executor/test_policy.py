@@ -113,3 +113,15 @@ def test_a_state_folder_put_back_from_a_backup_goes_to_review_again(stack):
 @pytest.mark.parametrize("value", ["9" * 5000, "[" * 150 + "]" * 150, "[" * 5000])
 def test_absurd_values_get_a_code(value):
     assert refusal(policy.parse, f"{START}hidden = {value}\n").code == "invalid_arguments"
+
+
+def test_a_full_path_to_hide_is_understood_by_the_command_and_refused_in_the_file(stack):
+    full = stack.folder / "hello.txt"
+    assert (
+        "leave the folder's own path out"
+        in refusal(policy.parse, f'{START}hidden = ["{full}"]', stack.folder).message
+    )
+    executor(stack.executor_dir, "policy", "--hide", full)
+    eventually(lambda: "waits for approval" in executor(stack.executor_dir, "status").stdout)
+    stack.person.approve()
+    assert refusal(stack.agent.run().read, "hello.txt").code == "path_hidden"

@@ -83,6 +83,7 @@ class Connection:
             raise Rejected(welcome)
         self._link = Link(key, server_key, pairing.executor, welcome.epoch, welcome.credential)
         self._set_clock(welcome.now)
+        self.hindrance = welcome.hindrance
         await self._guests.carry_over(welcome.access_revision)
         self._runner.report_again()
 

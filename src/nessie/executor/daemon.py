@@ -34,6 +34,11 @@ _REASONS: dict[Refusal | None, str] = {
     "old_revision": "The server has seen a later policy revision, so the policy goes to review again.",
     "unknown_operation": "The server does not know an operation that the policy offers. Upgrade the server.",
 }
+_HINDRANCES = {
+    None: None,
+    "paused": "paused in the console",
+    "unapproved": "its policy waits for approval in the console",
+}
 
 
 def pause_after(outage_seconds: float) -> float:
@@ -162,8 +167,8 @@ class _Daemon:
         try:
             while True:
                 await connection.tick()
-                trouble = connection.trouble
-                self._say(not trouble, f"Connected, but {trouble.reason}." if trouble else "Online.")
+                why = connection.trouble.reason if connection.trouble else _HINDRANCES[connection.hindrance]
+                self._say(not why, f"Connected, but {why}." if why else "Online.")
                 runner.settle_doubts()
                 self._guests.changed.clear()
                 news = asyncio.create_task(self._guests.changed.wait())

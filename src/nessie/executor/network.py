@@ -17,7 +17,8 @@ def allowed_origin(url: str) -> str:
     origin = server_origin(url)
     if origin.startswith("http:") and os.environ.get(ALLOW_HTTP) != "1":
         raise NessieError(
-            Code.INVALID_ARGUMENTS, f"Use an https:// address or, to try it on loopback, set {ALLOW_HTTP}=1."
+            Code.INVALID_ARGUMENTS,
+            f"The server's address is plain HTTP. To allow that on loopback, set {ALLOW_HTTP}=1.",
         )
     return origin
 

@@ -106,7 +106,7 @@ class Offer:
     def _take(self, saved: bytes) -> None:
         self._broken = True
         try:
-            offered = policy.parse(policy.decode(saved))
+            offered = policy.parse(policy.decode(saved), self._pairing.root)
         except NessieError:
             return
         self._runtime = _guest_runtime(offered)

@@ -82,7 +82,7 @@ def prepare(
             if _resumable(found := Pairing.load(folder), server, root, enrolment):
                 return found
     text = policy_file.lay_over(policy_file.first_text(), policy_changes or {})
-    policy.parse(text)
+    policy.parse(text, root)
     fields = (
         {"enrolment": enrolment, "challenge": ask_challenge().strip().lower()}
         if enrolment

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo
 
 from nessie.executor.gateway.origins import Origins
 from nessie.executor.sandbox.settings import Sandbox
@@ -18,8 +18,10 @@ from nessie.protocol.operations import AGENT_OPERATIONS
 from nessie.protocol.text import visible
 
 
-def _pattern(text: str) -> str:
+def _pattern(text: str, info: ValidationInfo) -> str:
     check_pattern(text)
+    if info.context and f"{text}/".startswith(f"{info.context}/"):
+        raise ValueError("a pattern starts at the workspace root, so leave the folder's own path out")
     return text
 
 
@@ -59,7 +61,7 @@ def decode(saved: bytes) -> str:
         raise _broken("it is not UTF-8. Save it again in that encoding.") from None
 
 
-def parse(text: str) -> Policy:
+def parse(text: str, root: Path | None = None) -> Policy:
     try:
         said = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -67,7 +69,7 @@ def parse(text: str) -> Policy:
         line = text.split("\n")[int(place[1]) - 1].removesuffix("\r") if place else ""
         raise _broken(f"{error}{line and ': '}{visible(line[:120]) or '.'}") from None
     try:
-        return Policy.model_validate(said, strict=True)
+        return Policy.model_validate(said, strict=True, context=root)
     except ValidationError as error:
         # tomlkit is needed only to name a line, and the idle daemon is smaller without it.
         from nessie.executor.policy_file import line_of
@@ -91,5 +93,5 @@ def read(path: Path) -> str:
         raise _broken(f"{error.strerror}.") from None
 
 
-def load(path: Path) -> Policy:
-    return parse(read(path))
+def load(path: Path, root: Path | None = None) -> Policy:
+    return parse(read(path), root)

@@ -54,6 +54,8 @@ class Welcome(Signed):
     epoch: Count = 0
     credential: Hex32 | None = None
     now: Count = 0
+    hindrance: Literal["paused", "unapproved"] | None = None
+    """Why no commands will come in this epoch."""
     access_revision: Count = 0
     """It rises with each change of access, policy or lifecycle. No guest outlives the one that it began under."""
     revision: Count = 0

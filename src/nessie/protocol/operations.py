@@ -183,9 +183,12 @@ AGENT_OPERATIONS = _table(
         "Run programs in a sandboxed guest",
         "Run a program in a sandboxed Linux guest that has a copy of the workspace, with your changes, at "
         "/workspace. Python, Node, git and the usual Unix tools are there. Files that it changes enter your "
-        "draft. Standard input is empty, and long output keeps its head and tail. The guest has no network "
-        "but the origins that the owner has listed. The owner's .venv and node_modules are not copied in; "
-        "what you install there is kept for your later runs.",
+        "draft; git commits do not. Standard input is empty, and long output keeps its head and tail. "
+        "Background processes end with the command, so start a server and use it in one command. Unless the "
+        "owner allows it, files in writable places cannot be executed: run `sh x.sh` or `python3 -m pytest`. "
+        "Rename folders with `mv`. The guest has no network but the origins that the owner has listed. The "
+        "owner's .venv and node_modules are not copied in; what you install there is kept for your later runs. "
+        "Hidden files are absent, so git may show them as deleted: ignore that.",
         changes=True,
         destructive=True,
         needs_guest=True,

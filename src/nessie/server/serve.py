@@ -103,4 +103,11 @@ def serve(settings: Settings) -> None:
             ws_per_message_deflate=False,
             ws_ping_interval=None,
         )
+        try:
+            config.load()
+        except OSError as error:
+            raise NessieError(
+                Code.INVALID_ARGUMENTS,
+                f"--tls-cert and --tls-key must name a PEM certificate and its key: {error}.",
+            ) from None
         _Server(config, plane, plane.db.alone(people.invite_first_owner, writing=True)).run([listener])

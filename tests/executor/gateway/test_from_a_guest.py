@@ -1,12 +1,8 @@
 """The gateway as an agent meets it: from real guests, with the runtime's own clients."""
 
-import base64
 import hashlib
-import io
-import json
 import shutil
 import subprocess
-import tarfile
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +14,7 @@ from nessie.testing import local_stack
 from tests.executor.gateway.sites import Site, content
 from tests.support.guests import attempt, changes, python, sh
 from tests.support.programs import program
+from tests.support.registries import publish_to_npm
 
 # Guests reach this address through their proxy variables, as they do a public one. They go to localhost directly.
 _HOST = "127.0.0.2"
@@ -52,23 +49,6 @@ def _publish_wheel(folder):
     (index / "index.html").write_text(f'<!DOCTYPE html><a href="{name}">{name}</a>')
 
 
-def _publish_package(folder, url):
-    about = {"name": "greeting", "version": "1.0.0"}
-    packed = folder / "greeting.tgz"
-    with tarfile.open(packed, "w:gz") as archive:
-        for name, text in {
-            "package.json": json.dumps(about),
-            "index.js": "console.log('hello from npm')",
-        }.items():
-            entry = tarfile.TarInfo(f"package/{name}")
-            entry.size = len(text)
-            archive.addfile(entry, io.BytesIO(text.encode()))
-    digest = base64.b64encode(hashlib.sha512(packed.read_bytes()).digest()).decode()
-    version = {**about, "dist": {"tarball": f"{url}/{packed.name}", "integrity": f"sha512-{digest}"}}
-    listing = {"name": "greeting", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
-    (folder / "greeting").write_text(json.dumps(listing))
-
-
 def _publish_repository(folder):
     (source := folder / "library.git").mkdir()
     (source / "README").write_text("hello from git\n")
@@ -87,7 +67,7 @@ def web(tmp_path_factory, public_authority):
         Site(folder, certificate) as on_localhost,
     ):
         _publish_wheel(folder)
-        _publish_package(folder, listed.url)
+        publish_to_npm(folder, listed.url, "greeting", {"index.js": "console.log('hello from npm')"})
         _publish_repository(folder)
         yield SimpleNamespace(listed=listed, unlisted=unlisted, on_localhost=on_localhost)
 

@@ -67,3 +67,9 @@ def test_a_review_and_its_dialog_are_clean_under_axe_and_fit_a_phone(page, share
     button(page, "Select all").click()
     button(page, "Promote selected…").click()
     assert faults(page) == []
+
+
+def test_a_command_in_a_sentence_is_shown_as_code(page, shared):
+    visit(page, shared, f"/computers/{shared.person.computer_id}")
+    assert "nessie-executor sandbox setup" in page.locator("code").all_inner_texts()
+    assert "<code>" not in page.inner_text("main")

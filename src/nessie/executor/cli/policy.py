@@ -23,6 +23,13 @@ def _adjusted(items: Sequence[str], add: Several, remove: Several) -> list[str]:
     return [item for item in dict.fromkeys([*items, *add]) if item not in remove]
 
 
+def _from_root(pattern: str, root: Path) -> str:
+    """A shell completes a name to a full path, or to one that begins with ./"""
+    if pattern.startswith(("/", "./")) and root in (path := Path(pattern).resolve()).parents:
+        return f"/{path.relative_to(root).as_posix()}"
+    return pattern
+
+
 def _setting(assignment: str) -> dict[str, Any]:
     """VALUE is TOML or, failing that, a plain word."""
     key, _, value = assignment.partition("=")
@@ -47,7 +54,7 @@ def _move_root(pairing: Pairing, folder: Path) -> None:
 
 
 def _show(pairing: Pairing) -> None:
-    current = rules.load(pairing.policy_file)
+    current = rules.load(pairing.policy_file, pairing.root)
     facts = {
         "File": [str(pairing.policy_file)],
         "Folder": [pairing.record.root],
@@ -98,6 +105,7 @@ def policy(
     before = text = rules.read(pairing.policy_file)
     if hide or show or offer or withdraw:
         current = rules.parse(text)
+        hide, show = (tuple(_from_root(pattern, pairing.root) for pattern in each) for each in (hide, show))
         withdrawn = tuple(agent_operation(name).name for name in withdraw)
         lifted = tuple(pattern for pattern in show if pattern not in current.hidden)
         lists = {
@@ -111,7 +119,7 @@ def policy(
     for assignment in settings:
         rules.parse(text)
         text = policy_file.lay_over(text, _setting(assignment))
-    rules.parse(text)
+    rules.parse(text, pairing.root)
     if workspace:
         _move_root(pairing, workspace)
     if text != before:

@@ -1,10 +1,11 @@
 """`run` and `status`."""
 
 import os
+import shlex
 import sys
 import threading
 
-from nessie.executor import daemon, policy, state
+from nessie.executor import daemon, network, policy, state
 from nessie.executor.sandbox import availability
 from nessie.executor.state import Pairing
 from nessie.protocol.descriptor import BACKEND_STRENGTH
@@ -38,11 +39,12 @@ def _facts(pairing: Pairing) -> tuple[dict[str, str], bool]:
     if record.revoked:
         return facts | {"State": daemon.REVOKED}, False
     facts["Team"] = f"{record.claim.team}, paired by {record.claim.person} <{record.claim.email}>"
-    facts["State"] = (
-        report.reason if report else f"Not running. Start it with: nessie-executor run {pairing.id}"
-    )
+    start = f"nessie-executor run {pairing.id}"
+    if record.server.startswith("http:"):
+        start = f"nessie up {shlex.quote(record.root)}, or beside a running server: {network.ALLOW_HTTP}=1 {start}"
+    facts["State"] = report.reason if report else f"Not running. Start it with: {start}"
     try:
-        backend = policy.load(pairing.policy_file).sandbox.backend
+        backend = policy.load(pairing.policy_file, pairing.root).sandbox.backend
         why_not = availability.why_not(backend)
         facts["Sandbox"] = f"No guest. {why_not}" if why_not else f"{backend}. {BACKEND_STRENGTH[backend]}"
     except NessieError as error:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nessie.protocol.errors import Code, Gate, NessieError
+from nessie.protocol.operations import AGENT_OPERATIONS
 from nessie.protocol.states import ExecutorState, Trouble
 
 ShareKind = Literal["person", "project", "team", "organisation"]
@@ -134,8 +135,9 @@ def refusal(context: Context, standing: Standing, operation: str) -> NessieError
     if error := unready(standing.executor):
         return error
     if operation not in standing.executor.offered:
+        remedy = "sandbox setup" if AGENT_OPERATIONS[operation].needs_guest else "policy"
         return closed(
             Gate.LOCAL_POLICY,
-            f"The computer's policy does not offer {operation}. Its owner can add it with `nessie-executor policy`.",
+            f"The computer does not offer {operation}. Its owner can add it with `nessie-executor {remedy}`.",
         )
     return None

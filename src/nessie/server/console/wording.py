@@ -53,7 +53,11 @@ def ago(moment: float) -> Markup:
 
 def sentence(message: str) -> Markup:
     """A refusal's message, whose commands stand between backticks."""
-    return Markup(re.sub(r"`(nessie[^`<]*)`|(?<=: )(nessie-executor [\w -]+)$", r"<code>\1\2</code>", marked(message)))
+    return Markup(
+        re.sub(
+            r"`(nessie[^`<]*)`|(?<=: )(nessie-executor [\w -]+)$", r"<code>\1\2</code>", str(marked(message))
+        )
+    )
 
 
 FILTERS: dict[str, Callable[..., str]] = {

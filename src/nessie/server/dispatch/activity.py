@@ -7,6 +7,7 @@ from nessie.protocol.model import Model
 from nessie.protocol.states import Stage, Status
 from nessie.server.accounts.people import Person
 from nessie.server.dispatch import runs as run_rules
+from nessie.server.fleet.computers import folder_name
 from nessie.server.store.database import Record, Tx
 from nessie.server.store.tables import agents, commands, executors, people, runs
 
@@ -20,6 +21,7 @@ _VISIBLE = (
         people.c.name.label("person_name"),
         executors.c.name.label("computer_name"),
         executors.c.owner_id,
+        executors.c.sealed_folder,
     )
     .join_from(runs, agents)
     .join_from(runs, people)
@@ -37,6 +39,7 @@ class Run(Model):
     person: str
     computer_id: str | None
     computer: str | None
+    folder: str | None
     origin: str
     draft_changes: int
     guest_since: float | None
@@ -69,6 +72,7 @@ def as_run(tx: Tx, row: Record) -> Run:
         person=row.person_name,
         computer_id=row.executor_id,
         computer=row.computer_name,
+        folder=folder_name(tx, row.executor_id, row.sealed_folder),
         origin=row.origin,
         draft_changes=row.draft_changes,
         guest_since=row.guest_since,

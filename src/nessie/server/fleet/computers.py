@@ -35,6 +35,8 @@ _VISIBLE = (
 class Computer(Model):
     id: str
     name: str
+    folder: str | None
+    """The last name of its root, once it has connected."""
     owner_id: str
     owner: str
     team: str
@@ -55,12 +57,17 @@ class Computer(Model):
     """Whether the person who asks manages it."""
 
 
+def folder_name(tx: Tx, executor_id: str, sealed: bytes | None) -> str | None:
+    return tx.keys.unseal(f"folders/{executor_id}", sealed).decode() if sealed else None
+
+
 def as_computer(tx: Tx, row: Record) -> Computer:
     condition = resolver.condition(tx, row)
     unready = gates.unready(condition)
     return Computer(
         id=row.id,
         name=row.name,
+        folder=folder_name(tx, row.id, row.sealed_folder),
         owner_id=row.owner_id,
         owner=row.owner_name,
         team=row.team_name,

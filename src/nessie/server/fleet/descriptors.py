@@ -47,6 +47,7 @@ def receive(tx: Tx, executor: Record, frame: bytes) -> Refusal | None:
         tx,
         executor.id,
         revision=descriptor.revision,
+        sealed_folder=tx.keys.seal(f"folders/{executor.id}", descriptor.folder.encode()),
         offered=sorted(descriptor.operations),
         access_revision=executors.c.access_revision + 1,
     )

@@ -50,13 +50,16 @@ def connect(tx: Tx, challenge: str, frame: bytes) -> tuple[Welcome, Line | None]
     runs.set_draft_sizes(tx, executor.id, hello.drafts)
     tx.after(tx.hub.attach, line)
     queue.take_back(tx, line, hello.held)
-    return Welcome(
+    now = resolver.executor_row(tx, executor.id)
+    welcome = Welcome(
         nonce=hello.nonce,
         epoch=line.epoch,
         credential=line.credential,
         now=int(tx.now),
-        access_revision=resolver.executor_row(tx, executor.id).access_revision,
-    ), line
+        hindrance="paused" if now.paused else "unapproved" if now.revision != now.approved_revision else None,
+        access_revision=now.access_revision,
+    )
+    return welcome, line
 
 
 def _signed(executor: Record, hello: bytes) -> bool:

@@ -123,6 +123,7 @@ executors = Table(
     _needed("revision", BigInteger, default=0),
     _needed("approved_revision", BigInteger, default=0),
     _needed("offered", JSON, default=[]),  # the operations of `revision`
+    Column("sealed_folder", LargeBinary),  # its name in `revision`
     Column("trouble", Text),
     Column("last_seen", Double),
     _needed("online_until", Double, default=0),

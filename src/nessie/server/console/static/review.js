@@ -6,6 +6,8 @@ import { counted, element } from "./text.js";
 const NAMED_IN_DIALOG = 8;
 
 const boxOf = (change) => change.querySelector("input");
+const nameOf = (change) =>
+  change.querySelector(".path").textContent + (change.dataset.kind === "deleted" ? " (deleted)" : "");
 const groupOf = (change) => change.dataset.group ?? change.id;
 
 class DraftReview extends HTMLElement {
@@ -58,7 +60,7 @@ class DraftReview extends HTMLElement {
     const form = document.getElementById(id).querySelector("form");
     form.elements.changes.value = JSON.stringify(changes.map((change) => change.id));
     form.querySelector("[data-count]").textContent = counted(changes.length, "change");
-    const names = changes.slice(0, NAMED_IN_DIALOG).map((change) => change.querySelector(".path").textContent);
+    const names = changes.slice(0, NAMED_IN_DIALOG).map(nameOf);
     const unnamed = changes.length - names.length;
     if (unnamed) names.push(`and ${unnamed.toLocaleString("en")} more`);
     form.querySelector(".chosen").replaceChildren(...names.map((name) => element("li", "", name)));

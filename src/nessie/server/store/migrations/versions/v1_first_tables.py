@@ -121,6 +121,7 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("approved_revision", sa.BigInteger(), nullable=False),
         sa.Column("offered", sa.JSON(), nullable=False),
+        sa.Column("sealed_folder", sa.LargeBinary(), nullable=True),
         sa.Column("trouble", sa.Text(), nullable=True),
         sa.Column("last_seen", sa.Double(), nullable=True),
         sa.Column("online_until", sa.Double(), nullable=False),
