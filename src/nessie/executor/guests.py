@@ -7,14 +7,16 @@
 
 import asyncio
 from collections.abc import Collection
+from contextlib import suppress
 
 from nessie.executor import system
 from nessie.executor.offer import Offer
-from nessie.executor.sandbox import problems
+from nessie.executor.sandbox import problems, runtime
 from nessie.executor.sandbox.sessions import Sessions
 from nessie.executor.state import Pairing
 from nessie.protocol.admission import check_policy
 from nessie.protocol.arguments import CommandArguments
+from nessie.protocol.errors import NessieError
 from nessie.protocol.frames import SILENCE_SECONDS, Command
 from nessie.protocol.results import CommandResult
 
@@ -63,6 +65,9 @@ class Guests:
 
     async def watch(self) -> None:
         """This runs whether or not there is a connection."""
+        if self._offer.descriptor.runtime:
+            with suppress(NessieError):  # verified now, so that the first command need not wait for it
+                await asyncio.to_thread(runtime.load)
         while True:
             await asyncio.sleep(0.25 if self.live else 1)
             offered = self._offer.current()
