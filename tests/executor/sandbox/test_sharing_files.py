@@ -84,6 +84,11 @@ def test_a_tree_too_deep_for_a_path_harms_neither_this_guest_nor_the_next(run):
     sh(run, "true")
 
 
+def test_a_folder_that_is_removed_and_made_again_holds_only_what_is_new(run):
+    sh(run, "rm -r web; mkdir web; touch web/new")
+    assert changes(run) == {"web/package.json": "deleted", "web/new": "created"}
+
+
 def test_a_guest_deletes_only_what_it_was_given(guests, run):
     sh(run, "rm -r src")
     assert {"src/main.py", "src/lib/part.py"} <= changes(run).keys()
