@@ -88,6 +88,34 @@ def test_a_result_is_sent_once_as_text_or_an_image_and_says_how_to_go_on(shared)
     session(shared, script)
 
 
+def test_a_read_by_lines_goes_on_by_lines(shared):
+    async def script(client):
+        run = await start(client)
+        await tool(client, "file_write", run=run, path="a", content="one\ntwo\nthree\nfour\n")
+        for limit, place in (
+            ({"max_lines": 2}, "start_line=4 "),
+            ({"max_bytes": 6}, "start_line=3 "),
+            ({"max_bytes": 2}, "offset=6 "),
+        ):
+            assert place in await tool(client, "file_read", run=run, path="a", start_line=2, **limit)
+
+    session(shared, script)
+
+
+def test_the_agent_reads_what_is_blocked_and_what_was_not_searched(stack):
+    async def script(client):
+        run = await start(client)
+        await tool(client, "file_write", run=run, path="both.txt", content="agent")
+        (stack.folder / "both.txt").write_bytes(b"owner")
+        (stack.folder / "a.bin").write_bytes(b"\0")
+        review = await tool(client, "workspace_review", run=run)
+        assert re.search(r"both.txt\t5\n\[blocked, conflict: .*file_revert", review)
+        found = await tool(client, "file_search", run=run, pattern="agent")
+        assert found.endswith("[1 file(s) were not searched]\n[Not text: a.bin.]")
+
+    session(stack, script)
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "start"),
     [

@@ -23,7 +23,7 @@ class ListResult(Result):
     entries: list[Entry]
     next_cursor: str | None
     hint: NotRequired[str]
-    """Why nothing was found, where .gitignore is the likely reason."""
+    """Why nothing was found, where .gitignore or the glob is the likely reason."""
 
 
 class Content(TypedDict):
@@ -32,6 +32,8 @@ class Content(TypedDict):
     """Bytes in the whole file."""
     truncated: bool
     next_offset: int | None
+    next_line: NotRequired[int]
+    """After a read by lines that was cut: the first line that it did not give whole."""
 
 
 class ReadResult(Content, Result):
@@ -70,7 +72,7 @@ class SearchResult(Result):
     """How many files were passed over because they are not text or cannot be read."""
     next_cursor: str | None
     hint: NotRequired[str]
-    """Why nothing was found, where .gitignore is the likely reason."""
+    """Some of the skipped files, and why nothing was found, where .gitignore or the glob may be the reason."""
 
 
 class WriteResult(Result):
@@ -100,6 +102,10 @@ class ChangeSummary(TypedDict):
     path: str
     kind: ChangeKind
     size: int
+    blocked: NotRequired[str]
+    """Why the change cannot be promoted: `conflict`, `link`, `special` or `name`."""
+    reason: NotRequired[str]
+    """`blocked` as a sentence, with what to do."""
 
 
 class ReviewResult(Result):

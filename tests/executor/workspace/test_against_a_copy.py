@@ -31,6 +31,7 @@ class DraftAgainstCopy(RuleBasedStateMachine):
         self.desk = Desk(self.base)
         self.copy = self.base / "copy"
         self.promotions = 0
+        self.has_moved = False
 
     def teardown(self):
         self.desk.workspace.close()
@@ -93,6 +94,7 @@ class DraftAgainstCopy(RuleBasedStateMachine):
         source, to = self.copy / (path := self.pick(data)), self.pick(data)
         free = self.can_hold(to) and not (self.copy / to).exists() and not within(to, path)
         act = shutil.move if moving else shutil.copytree if source.is_dir() else shutil.copy
+        self.has_moved |= moving
         operation = "file.move" if moving else "file.copy"
         self.both(source.exists() and free, lambda: act(source, self.placed(to)), operation, path=path, to=to)
 
@@ -116,7 +118,16 @@ class DraftAgainstCopy(RuleBasedStateMachine):
     def revert(self, data):
         path = self.pick(data)
         allowed = self.can_hold(path) and (path in self.owners or (self.copy / path).exists())
+        before = self.desk.changes()
         self.both(allowed, lambda: self.restore(path), "file.revert", path=path)
+        left = self.desk.changes()
+        for other in sorted(before.keys() - left.keys(), reverse=True):
+            if not within(other, path) and not within(path, other):
+                assert self.has_moved
+                if self.can_hold(other):
+                    self.restore(other)
+            elif before[other].moved_from or before[other].group:
+                self.restore(other)
 
     @rule()
     def reopen(self):

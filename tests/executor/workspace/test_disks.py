@@ -105,19 +105,33 @@ def test_without_permission_the_reason_is_named_and_the_rest_works(base):
     os.setuid(NOBODY)
     desk = Desk(Path("/"))
     desk.own({"closed/a": "needle", "unreadable": "needle", "fixed/a": "needle", "a": "old"})
+    desk.own({"fixed/emptied/a": ""})
     desk.write("a")
     desk.write("fixed/a", "needle too")
     for path, mode in {"closed": 0, "unreadable": 0, "fixed": 0o555}.items():
         (desk.root / path).chmod(mode)
     assert desk.found("needle") == [("fixed/a", 1)]
-    assert desk.paths(depth=2) == ["a", "closed", "fixed", "fixed/a", "unreadable"]
-    with refused("host_error", "Permission denied"):
+    assert desk.paths(depth=2) == ["a", "closed", "fixed", "fixed/a", "fixed/emptied", "unreadable"]
+    assert desk.call("file.search", pattern="needle")["hint"] == "Cannot be read: unreadable."
+    with refused("host_error", "at unreadable: Permission denied"):
         desk.read("unreadable")
-    with refused("host_error", "Permission denied"):
-        desk.call("file.delete", path="closed", recursive=True)
-    with refused("host_error", "Permission denied. The folder is as it was"):
+    desk.own({"top/in/closed/a": "a", "other/unreadable": "b"})
+    for path in ("top/in/closed", "other/unreadable"):
+        (desk.root / path).chmod(0)
+        with refused("host_error", f"at {path}: Permission denied"):
+            desk.call("file.delete", path=path.split("/")[0], recursive=True)
+        with refused("host_error", f"at {path}: Permission denied"):
+            desk.call("file.copy", path=path.split("/")[0], to="copy")
+    desk.write("fixed/new/b")
+    desk.call("file.delete", path="fixed/emptied", recursive=True)
+    assert [path for path, change in desk.changes().items() if change.blocked] == ["fixed/a", "fixed/new/b"]
+    told = desk.call("workspace.review")["changes"][1]
+    assert "may not write in fixed. Ask the person" in told["reason"]
+    with refused("conflict", "fixed/a cannot be promoted"):
         desk.promote()
-    assert desk.read("a", run="other") == "old"
+    desk.promote(["a", "fixed/emptied/a"])
+    assert desk.read("a", run="other") == "new\n"
+    assert desk.changes()["fixed/emptied"].blocked
 
 
 @contextmanager

@@ -89,10 +89,25 @@ def test_finding_nothing_because_gitignore_names_the_whole_top_says_so(desk, rul
     assert "hint" not in desk.call("file.search", pattern="absent", path="src")
 
 
-def test_an_ordinary_gitignore_gives_no_hint(desk):
-    desk.own({".gitignore": "build/\n", "build/a.c": "needle", "src/b.h": "other"})
-    assert "hint" not in desk.call("file.search", pattern="needle")
-    assert "hint" not in desk.call("file.list", glob="*.c")
+def test_finding_nothing_says_that_path_reaches_what_gitignore_names(desk):
+    desk.own({".gitignore": "build/\n.env\n", ".env": "", "build/a.c": "needle", "src/b.h": "other"})
+    for result in (desk.call("file.search", pattern="needle"), desk.call("file.list", glob="*.c")):
+        assert "such as build, was passed over. Give it as path" in result["hint"]
+    assert "hint" not in desk.call("file.search", pattern="other")
+
+
+@pytest.mark.parametrize(("glob", "advised"), [("*.py,*.js", "*.{py,js}"), ("src/[id]/*", r"\[id\]")])
+def test_a_glob_that_was_probably_meant_otherwise_gets_a_hint(desk, glob, advised):
+    desk.own({"src/[id]/a.py": "needle"})
+    assert advised in desk.call("file.list", glob=glob)["hint"]
+    assert advised in desk.call("file.search", pattern="needle", glob=glob)["hint"]
+    assert desk.found("needle", glob=advised) == [("src/[id]/a.py", 1)]
+    assert "hint" not in desk.call("file.search", pattern="absent", glob="[ab].py")
+
+
+def test_a_search_names_a_few_of_the_files_that_it_skipped(desk):
+    desk.own({f"{name}.bin": b"\0" for name in "abcde"} | {"text": "needle"})
+    assert desk.call("file.search", pattern="needle")["hint"] == "Not text: a.bin, b.bin, c.bin, others."
 
 
 def test_gitignore_means_what_it_means_to_git(desk):

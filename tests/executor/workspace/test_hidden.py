@@ -19,6 +19,10 @@ SECRETS = [
     *("id_rsa", "keys/Id_Ed25519", "tls/server.key", "a.PEM", "store.jks", "line\nbreak/a.p12"),
     *(".gnupg/x", ".aws/credentials", ".azure/x", ".kube/config", ".netrc", ".npmrc", ".pypirc"),
     *(".git-credentials", ".git/config", "sub/.GIT/modules/m/config", ".git/worktrees/w/config.worktree"),
+    *(".git/logs/HEAD", ".git/FETCH_HEAD", ".git/modules/m/logs/refs/heads/main", ".git/worktrees/w/gitdir"),
+    *(".git/objects/info/alternates", ".git/config~"),
+    *(".env~", "#.env#", "..env.swp", ".env-local", ".env_backup", "prod.env", "server.key.bak"),
+    *(".id_rsa.swo", ".netrc.swp", "a.pem.old.bak2", "a.key.~1~", ".npmrc copy", ".ssh_old/known_hosts"),
     *(".codex/auth.json", "home/.claude/.credentials.json"),
 ]
 
@@ -28,6 +32,7 @@ def test_a_secret_is_hidden_from_every_operation(desk, path):
     desk.own({path: "secret"})
     assert_refused_everywhere(desk, path, "path_hidden")
     folder = os.path.dirname(path) if ".git/" in path.lower() else "."
+    folder = folder.partition("/logs")[0]
     assert path not in desk.paths(path=folder, depth=9) + desk.paths(path=folder, glob="*")
     assert desk.call("file.search", path=folder, pattern="secret") == {
         "matches": [],
@@ -37,7 +42,11 @@ def test_a_secret_is_hidden_from_every_operation(desk, path):
 
 
 @pytest.mark.parametrize(
-    "path", [".env.example", ".env.local.sample", ".env.template", "id_rsa.pub", "config"]
+    "path",
+    [
+        *(".env.example", ".env.local.sample", ".env.template", ".env-example", ".env_sample", "example.env"),
+        *(".envrc", "env.py", "vite.env.d.ts", "id_rsa.pub", "config", "logs", "notes.bak", "~", "#"),
+    ],
 )
 def test_examples_and_public_keys_are_not_hidden(desk, path):
     desk.own({path: "text"})
@@ -54,6 +63,21 @@ def test_the_answer_is_the_same_whether_a_hidden_path_exists(desk, path):
     with refused("path_hidden") as present:
         desk.read(path)
     assert missing.value.message == present.value.message
+
+
+def test_git_is_hidden_as_a_pointer_file_and_readable_as_a_folder(desk, start_guest):
+    kept = [".git/HEAD", ".git/modules/logs/HEAD", ".git/refs/heads/config", ".git/refs/heads/logs/x"]
+    desk.own(dict.fromkeys(kept, "text") | {"sub/.git": f"gitdir: {desk.root}", "sub/a": "a"})
+    assert_refused_everywhere(desk, "sub/.git", "path_hidden")
+    assert desk.paths(path="sub") == ["sub/a"]
+    assert [path for path, _ in desk.found("text", path=".git")] == kept
+    assert os.listdir(start_guest().root / "sub") == ["a"]
+
+
+def test_a_backup_is_hidden_or_shown_with_its_original(desk):
+    desk.workspace.rules = Rules(hidden=("/app/token",), visible=("test.key",))
+    desk.own({"app/token~": "text", "app/.token.swp": "text", "test.key.bak": "text"})
+    assert desk.found("text") == [("test.key.bak", 1)]
 
 
 def test_a_folder_that_holds_a_hidden_file_is_neither_moved_nor_deleted(desk):

@@ -51,7 +51,13 @@ def test_a_huge_file_is_read_in_bounded_memory(desk):
     long_line = desk.call("file.read", path="log", start_line=21, max_lines=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert lines == {"content": "line\n" * 20, "size": 5 * GIB, "truncated": True, "next_offset": 100}
+    assert lines == {
+        "content": "line\n" * 20,
+        "size": 5 * GIB,
+        "truncated": True,
+        "next_offset": 100,
+        "next_line": 21,
+    }
     assert (len(long_line["content"]), long_line["next_offset"]) == (32 * KIB, 100 + 32 * KIB)
     assert peak < 8 * MIB
     with refused("too_large", "draft_bytes"):
@@ -188,3 +194,52 @@ def test_next_offset_is_the_start_of_a_character_in_a_named_encoding_too(desk):
     desk.own({"a": "\u65e5\u672c".encode("shift_jis")})
     result = desk.call("file.read", path="a", max_bytes=3, encoding="shift_jis")
     assert (result["content"], result["next_offset"]) == ("\u65e5", 2)
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        ("a\r\nb\r\nc\r\n", "b\r\n", "b\nb2\n", "a\r\nb\r\nb2\r\nc\r\n"),
+        ("a\r\nb\r\n", "a\r", "a\na2\r", "a\r\na2\r\nb\r\n"),
+        ("a\r\nb\r\nc\r\n", "a\r\nb\n", "x\ny\n", "x\r\ny\r\nc\r\n"),
+        ("a\nb\n", "a\r\n", "x\r\ny\r\n", "x\ny\nb\n"),
+        ("a\nb\n", "a\n", "x\r\ny\r\n", "x\ny\nb\n"),
+        ("a\r\nb\r\n", "a\r\n", "a\n", "a\nb\r\n"),
+        ("a\nb\n", "a\n", "a\r\n", "a\r\nb\n"),
+        ("a\r\nb\n", "a\r\nb\n", "x\ny\r\n", "x\ny\r\n"),
+    ],
+)
+def test_an_edit_mixes_endings_only_if_it_is_about_them_or_they_were_mixed(desk, before, old, new, after):
+    desk.own({"a": before})
+    desk.edit("a", old, new)
+    assert desk.read("a") == after
+
+
+@pytest.mark.parametrize(
+    ("content", "saying"),
+    [
+        (b"\x89PNG\r\n\x1a\n\0\0", "looks binary. Read it with encoding set to base64"),
+        ("hi".encode("utf-32"), "Set encoding to utf-32"),
+        (b"caf\xe9", "Set encoding to its codec"),
+    ],
+)
+def test_not_text_gives_the_likeliest_remedy_first(desk, content, saying):
+    desk.own({"a": content})
+    with refused("not_text", saying):
+        desk.read("a")
+
+
+@pytest.mark.parametrize(
+    ("line", "old", "saying"),
+    [
+        ("a\xa0= 1", "a = 1", "file has U.00A0 NO-BREAK SPACE where old has U.0020"),
+        ("  to\u200btal = 1", "total = 1", "file has U.200B"),
+        ("total = 1", "total\u200b = 1", "old has U.200B"),
+        ("cafe\u0301 = 1", "caf\xe9 = 1", "U.0301 COMBINING ACUTE ACCENT where old has U.00E9"),
+        ("total = 1", "total = 2", "Spaces and tabs count"),
+    ],
+)
+def test_no_match_names_a_difference_that_cannot_be_seen(desk, line, old, saying):
+    desk.own({"a": f"first\n{line}\n"})
+    with refused("edit_no_match", saying):
+        desk.edit("a", old, "x")

@@ -1,14 +1,14 @@
 """One operation's changes to a draft. They pass the same checks, and are stored together or not at all."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from nessie.executor.workspace import names
 from nessie.executor.workspace.content import ABSENT, FOLDER, InMemory, Version, name_of, pieces
 from nessie.executor.workspace.draft import Record, check_growth
 from nessie.executor.workspace.lines import TEXT_BYTES
-from nessie.executor.workspace.reads import Reads, stamp
+from nessie.executor.workspace.reads import OUTDATED, Reads, stamp
 from nessie.executor.workspace.view import Node, View
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.limits import Limits
@@ -29,6 +29,7 @@ class Amendment:
         self._reads = reads
         self._records: dict[str, Record | None] = {}
         self._bases: dict[str, Version] = {}
+        self._marks: dict[str, bytes] = {}
 
     def check_path(self, node: Node, folder: bool) -> None:
         for parent in node.missing_parents:
@@ -84,16 +85,31 @@ class Amendment:
     def keep(self, data: bytes) -> bytes:
         return self.view.draft.pieces.add(pieces(InMemory(data)))
 
-    def check_unchanged(self, nodes: Iterable[Node]) -> None:
-        """Refuse to replace or delete files that the owner changed after the run read them."""
+    def outdated(self, nodes: Iterable[Node]) -> Iterator[str]:
+        """The files that the owner changed after the run read them, under this name or an earlier one."""
         files = {node.path: node for node in nodes if node.kind == "file"}
         for path, mark in self._reads.marks(self.view.draft.run, files).items():
-            base, info = self.base(files[path]), files[path].info
-            if base.kind == "file" and mark != base.content and not (info and mark == stamp(info)):
-                raise NessieError(
-                    Code.CHANGED_SINCE_READ,
-                    f"{path} changed on disk after you read it. Read it again, then redo your change.",
-                )
+            base, info, record = self.base(files[path]), files[path].info, files[path].record
+            is_known = base.kind != "file" or mark == base.content or (info and mark == stamp(info))
+            if not is_known or (mark == OUTDATED and record and record.moved_from):
+                yield path
+
+    def check_unchanged(self, nodes: Iterable[Node]) -> None:
+        if path := next(self.outdated(nodes), None):
+            raise NessieError(
+                Code.CHANGED_SINCE_READ,
+                f"{path} changed on disk after you read it. Read it again, then redo your change.",
+            )
+
+    def carry_marks(self, sources: Sequence[Node], targets: Sequence[Node]) -> None:
+        """The run knows a moved file as well, or as badly, as it did before the move."""
+        outdated = set(self.outdated(sources))
+        marked = self._reads.marks(self.view.draft.run, (target.path for target in targets))
+        for source, target in zip(sources, targets, strict=True):
+            if source.path in outdated:
+                self._marks[target.path] = OUTDATED
+            elif target.path in marked:
+                self._marks[target.path] = self.base(target).content
 
     def put(
         self, node: Node, version: Version, *, moved_from: str | None = None, given: Given | None = None
@@ -132,3 +148,5 @@ class Amendment:
         with draft.store.transaction():
             draft.apply(self._records, self.limits, branch)
             draft.store.record_outcome(f"run {draft.run}", command, result)
+        if self._marks:
+            self._reads.note(draft.run, self._marks)

@@ -4,6 +4,7 @@ from nessie.executor.workspace import names
 from nessie.executor.workspace.amendment import Amendment
 from nessie.executor.workspace.content import ABSENT
 from nessie.executor.workspace.draft import check_growth
+from nessie.executor.workspace.halves import with_other_halves
 from nessie.executor.workspace.view import Node, not_found, special_error, symlink_error
 from nessie.executor.workspace.walk import Walk
 from nessie.protocol.arguments import DeleteArguments, RevertArguments, TransferArguments
@@ -34,7 +35,7 @@ def delete(amendment: Amendment, arguments: DeleteArguments) -> Result:
 def revert(amendment: Amendment, arguments: RevertArguments) -> Result:
     view = amendment.view
     path = "/".join(names.parse(arguments.path))
-    view.hidden.check(path, False)
+    view.hidden.check_unseen(path)
     # The draft's own spelling comes first: the owner may since have put a link in the path's way.
     if path and not view.draft.get(path):
         node = view.resolve(path)
@@ -47,7 +48,7 @@ def revert(amendment: Amendment, arguments: RevertArguments) -> Result:
                 Code.NOT_A_FOLDER, f"Your draft has a file at {parent}. Revert that path instead."
             )
     paths = {record.path for record in view.draft.under(path)}
-    amendment.drop(paths | {path} if view.draft.get(path) else paths)
+    amendment.drop(with_other_halves(view.draft, paths | {path} if view.draft.get(path) else paths))
     return {}
 
 
@@ -118,9 +119,18 @@ def _transfer(amendment: Amendment, arguments: TransferArguments, *, moving: boo
     amendment.check_room(sum(node.size for node in nodes if not (moving and node.record)))
     for node, vacancy in zip(nodes, targets, strict=True):
         version = amendment.take(node)
+        # A file that the run made has no mode of its own, and takes that of the one it replaces, as in a write.
+        if (
+            version.kind == "file"
+            and version.mode is None
+            and (base := amendment.base(vacancy)).kind == "file"
+        ):
+            version = version._replace(mode=base.mode)
         amendment.put(vacancy, version, moved_from=origin(node) if moving else None)
         if moving:
             amendment.put(node, ABSENT)
+    if moving:
+        amendment.carry_marks(nodes, targets)
     return {}
 
 

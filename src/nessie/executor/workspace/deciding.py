@@ -13,7 +13,7 @@ from nessie.executor.workspace.disk import Disk
 from nessie.executor.workspace.draft import Draft
 from nessie.executor.workspace.host import Traits
 from nessie.executor.workspace.journal import Journal, undo_pieces
-from nessie.executor.workspace.reads import Reads
+from nessie.executor.workspace.reads import OUTDATED, Reads
 from nessie.executor.workspace.review import Item, Review
 from nessie.executor.workspace.steps import Step
 from nessie.executor.workspace.survey import Survey
@@ -81,9 +81,13 @@ def promote(view: View, reads: Reads, arguments: PromoteArguments, command: str)
 
 
 def _note_promoted(reads: Reads, run: str, items: dict[str, Item]) -> None:
-    """The run knows what it wrote, unless it edited a file that had changed since it read it."""
+    """The run knows what it wrote, unless it edited or moved a file that had changed since it read it."""
     known = reads.marks(run, items)
-    records = (item.record for item in items.values() if item.record.version.kind == "file")
+    records = (
+        record
+        for record in (item.record for item in items.values())
+        if record.version.kind == "file" and not (record.moved_from and known.get(record.path) == OUTDATED)
+    )
     reads.note(
         run,
         {
@@ -112,14 +116,14 @@ def _step(disk: Disk, item: Item) -> Step:
 
 def _implied_folders(view: View, items: dict[str, Item]) -> list[Step]:
     """Steps for the folders that come with the first change inside them, or go with the last."""
-    steps, done = [], set(items)
+    steps, done, survey = [], set(items), Survey(view.disk, view.hidden)
     needed = set(names.all_parents(path for path, item in items.items() if item.record.version.kind))
     for path in names.all_parents(items):
         record = view.draft.get(path)
         if not record or not record.implied:
             continue
         emptied = not record.version.kind and all(inner.path in done for inner in view.draft.under(path))
-        if path in needed or emptied:
+        if path in needed or (emptied and not survey.read_only(path)):
             info = view.disk.exact_info(path)
             before = view.disk.version(path, info) if info and info.kind == "folder" else ABSENT
             steps.append(Step(path, before, record.version))
@@ -160,10 +164,24 @@ def undo(view: View, promotion: str, command: str) -> Applied:
         store.notify(run, f"A person undid a promotion. These are as they were before it: {_some(paths)}.")
         return Applied(changes=(store.outcome(promotion) or {"changes": len(paths)})["changes"])
 
-    steps = manifest.complete(view.disk, wanted)
+    steps = manifest.complete(view.disk, [*wanted, *_removed_parents(view, wanted)])
     return Journal(store, view.disk).apply(
         run, command, steps, lambda step: backups.open(step.after), conclude
     )
+
+
+def _removed_parents(view: View, wanted: list[Step]) -> list[Step]:
+    """Folders that these steps need and another promotion removed, with the mode and owner that they had."""
+    parents = set(names.all_parents(step.path for step in wanted if step.after.kind))
+    missing = {path for path in parents - {step.path for step in wanted} if not view.disk.exact_info(path)}
+    rows = view.draft.store.execute("SELECT steps FROM undoable ORDER BY at") if missing else ()
+    latest = {
+        step.path: step._replace(before=ABSENT)
+        for (stored,) in rows
+        for step in manifest.load(stored)
+        if step.path in missing and step.after.kind == "folder"
+    }
+    return list(latest.values())
 
 
 def discard(view: View, arguments: DiscardArguments, command: str) -> Applied:

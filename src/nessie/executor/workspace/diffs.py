@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from nessie.executor.workspace import lines
 from nessie.executor.workspace.content import Source
 from nessie.executor.workspace.lines import Span
-from nessie.executor.workspace.review import Item
+from nessie.executor.workspace.review import Item, Review, side
+from nessie.executor.workspace.view import View
 from nessie.protocol.review import Diff, Hunk
 
 CONTEXT_LINES = 3
@@ -20,11 +21,49 @@ def _is_image(source: Source) -> bool:
     return b"\0" in head and (head.startswith(_IMAGE_STARTS) or (head[:4], head[8:12]) == (b"RIFF", b"WEBP"))
 
 
-def diff(item: Item, current: Source, draft: Source) -> Diff:
+def diff(view: View, review: Review, item: Item) -> Diff:
+    """A move is shown once, at its destination, as what changed on the way."""
+    notes, before = [], item
+    if item.moved_from:
+        source = review.by_path[item.moved_from]
+        is_unchanged = _is_unchanged(source, item)
+        notes.append(
+            f"Moved from {_shown(item.moved_from)}, {'unchanged' if is_unchanged else 'with changes'}."
+        )
+        if _is_shown_against(source, item):
+            if is_unchanged:
+                return Diff(change=item.id, form="text", note=notes[0])
+            before = source
+        elif item.sighting.version.kind == "file":
+            notes.append("It is compared with the file that it replaces.")
+    if item.moved_to:
+        target = review.by_path[item.moved_to]
+        is_covered = _is_unchanged(item, target) or _is_shown_against(item, target)
+        if is_covered and item.sighting.version.kind == "file" and not item.record.version.kind:
+            return Diff(change=item.id, form="text", note=f"Moved to {_shown(item.moved_to)}.")
+        notes.append(f"What was here is moved to {_shown(item.moved_to)}.")
+    return _compare(item, side(view, before, "current"), side(view, item, "draft"), notes)
+
+
+def _is_unchanged(source: Item, target: Item) -> bool:
+    found = source.sighting.version
+    return target.verdict.target.same_content(found if found.kind else source.record.base)
+
+
+def _is_shown_against(source: Item, target: Item) -> bool:
+    """Not where that would hide a file that is replaced, or lines that the new name makes the computer run."""
+    kinds = (source.sighting.version.kind, target.sighting.version.kind, target.verdict.target.kind)
+    return kinds == ("file", None, "file") and target.flag in (None, source.flag)
+
+
+def _shown(path: str) -> str:
+    return path if path.isprintable() else ascii(path)
+
+
+def _compare(item: Item, current: Source, draft: Source, notes: list[str]) -> Diff:
     kinds = (item.sighting.version.kind, item.verdict.target.kind)
     if "folder" in kinds and "file" not in kinds:
-        return Diff(change=item.id, form="folder")
-    notes = []
+        return Diff(change=item.id, form="folder", note=" ".join(notes) or None)
     if "folder" in kinds:
         notes.append("A folder replaces this file." if kinds[0] == "file" else "A file replaces this folder.")
     sources = [source for source in (current, draft) if source.size]

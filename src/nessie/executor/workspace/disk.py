@@ -5,11 +5,20 @@ from collections import defaultdict
 
 from nessie.executor.workspace import names
 from nessie.executor.workspace.content import Version, name_of, pieces
+from nessie.executor.workspace.failures import name_path
 from nessie.executor.workspace.host import CASE_BLIND_BY_DEFAULT, File, Folder, Info
 from nessie.protocol.errors import NessieError
 
 # Few enough that a deep or wide tree cannot use up the daemon's descriptors.
 OPEN_FOLDERS = 16
+
+
+def _info(folder: Folder, path: str, name: str) -> Info | None:
+    try:
+        return folder.info(name)
+    except PermissionError as error:
+        name_path(error, path)
+        raise
 
 
 class Disk:
@@ -47,6 +56,9 @@ class Disk:
             parent = found
             try:
                 found = parent.folder(below.pop())
+            except PermissionError as error:
+                name_path(error, path.rsplit("/", len(below))[0])
+                raise
             finally:
                 if parent is not start:
                     parent.close()
@@ -64,11 +76,16 @@ class Disk:
     def info(self, path: str) -> Info | None:
         above, name = names.split(path)
         folder = self.folder(above)
-        return folder.info(name or ".") if folder else None
+        return _info(folder, above, name or ".") if folder else None
 
     def file(self, path: str) -> File:
         above, _, name = path.rpartition("/")
-        return self.require(above).file(name)
+        folder = self.require(above)
+        try:
+            return folder.file(name)
+        except PermissionError as error:
+            name_path(error, path)
+            raise
 
     def version(self, path: str, info: Info) -> Version:
         if info.kind != "file":
@@ -81,7 +98,7 @@ class Disk:
         folder = self.folder(above)
         if not folder:
             return None
-        info = folder.info(name)
+        info = _info(folder, above, name)
         # Most names are plain, and the disk has just shown that it tells their cases apart.
         if name.isascii() and not info:
             return None

@@ -44,6 +44,10 @@ class Record(NamedTuple):
         return "file" not in (self.base.kind, self.version.kind)
 
     @property
+    def is_deleted_folder(self) -> bool:
+        return self.base.kind == "folder" and not self.version.kind
+
+    @property
     def held(self) -> bytes:
         return self.version.content + (self.base.content if self.base_kept else b"")
 
@@ -110,6 +114,17 @@ class Draft:
         for row in self.store.execute(query, (self.run, *bounds)):
             if not folder or row[2].startswith(folder + "/"):
                 yield _record(row)
+
+    def moved(self) -> list[Record]:
+        query = "SELECT * FROM records WHERE run = ? AND moved_from IS NOT NULL"
+        return [_record(row) for row in self.store.execute(query, (self.run,))]
+
+    def deleted_folders(self) -> list[Record]:
+        """With the deletions in them."""
+        query = "SELECT * FROM records WHERE run = ? AND kind IS NULL"
+        deleted = [_record(row) for row in self.store.execute(query, (self.run,))]
+        folders = {record.path for record in deleted if record.is_deleted_folder}
+        return [record for record in deleted if {record.path, names.split(record.path)[0]} & folders]
 
     def outline(self) -> set[tuple[str, object, object, object]]:
         """Each changed path with what it now holds, in a form that is quick to compare."""

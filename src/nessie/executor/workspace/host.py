@@ -244,6 +244,9 @@ class Folder(_Open):
                 for entry in found
             }
 
+    def is_writable(self) -> bool:
+        return os.access(".", os.W_OK | os.X_OK, dir_fd=self._fd, effective_ids=True)
+
     def link_target(self, name: str) -> str:
         return os.readlink(name, dir_fd=self._fd)
 

@@ -108,10 +108,21 @@ class Patterns:
         return self._set.Match(f"{separator}{separator.join(entries)}\0".encode(errors="replace")) is not None
 
 
+def _hint(glob: str) -> str | None:
+    tokens = _TOKEN.findall(glob)
+    if "," in tokens and "{" not in tokens:
+        return "The glob matched nothing. Alternatives go in braces, as in *.{py,js}."
+    if any(token.startswith("[") for token in tokens):
+        return r"The glob matched nothing. [ab] means one of those characters; for a name such as [id], write \[id\]."
+    return None
+
+
 class Glob:
     """An agent's `glob`. One that has a slash may start at the root, or at the folder being searched."""
 
     def __init__(self, glob: str, top: str, *, with_contents: bool) -> None:
+        self.hint = _hint(glob)
+        """For when it matches nothing."""
         self._wanted = not glob.startswith("!")
         glob = glob.removeprefix("!")
         globs = [glob[1:] if glob.startswith("./") else glob]

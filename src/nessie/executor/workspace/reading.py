@@ -71,12 +71,16 @@ class Reading:
                 content, end = _text(node.path, source, arguments, room)
         self.marks[node.path] = mark
         cut = end < source.size
-        return {
+        result: Content = {
             "content": content,
             "size": source.size,
             "truncated": cut,
             "next_offset": end if cut else None,
         }
+        by_lines = (arguments.start_line or arguments.max_lines) and not arguments.offset
+        if cut and by_lines and (whole_lines := content.count("\n")):
+            result["next_line"] = (arguments.start_line or 1) + whole_lines
+        return result
 
 
 def _failed(path: str, error: NessieError | OSError) -> FileFailed:
@@ -106,9 +110,9 @@ def _text(path: str, source: Source, arguments: ReadArguments, room: int) -> tup
             data, end = source.read(end, 1), end + 1
             content = decoder.decode(data, final=end >= source.size)
     except UnicodeDecodeError:
-        raise text.not_text(path, form) from None
+        raise text.not_text(path, form, source.read(0, text.TELLING_BYTES)) from None
     if "\0" in content:
-        raise text.not_text(path, form)
+        raise text.not_text(path, form, source.read(0, text.TELLING_BYTES))
     return content, end - len(decoder.getstate()[0])
 
 

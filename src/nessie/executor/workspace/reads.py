@@ -16,6 +16,9 @@ from nessie.executor.workspace.host import Info
 FORMAT = 1
 SCHEMA = "CREATE TABLE reads (run TEXT, path TEXT, mark BLOB, at REAL, PRIMARY KEY (run, path)) WITHOUT ROWID"
 
+OUTDATED = b"outdated"
+"""The mark of a file that changed after the run read it under an earlier name."""
+
 
 def stamp(info: Info) -> bytes:
     """The mark of a file that is too large to digest at each read. Others are marked by their content."""

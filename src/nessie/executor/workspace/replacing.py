@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import islice
 
-from nessie.executor.workspace import text
+from nessie.executor.workspace import lookalikes, text
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.model import MIB
 
@@ -27,9 +27,11 @@ def too_large() -> NessieError:
 def replace(content: str, old: str, new: str, *, everywhere: bool) -> tuple[str, int]:
     """The new text and the number of replacements.
 
-    A line feed in `old` matches either line ending, and those in `new` become the ending in use at that
-    place. An `old` that spells out a carriage return is about line endings, so both are then taken as typed.
+    A line feed in `old` matches either line ending, and the endings in `new` become the one in use at that
+    place, unless the edit is about endings or `old` shows them mixed there.
     """
+    if text.with_lf(old) != text.with_lf(new):
+        old, new = _with_endings_of(content, old, new)
     adapting = "\r" not in old and "\r\n" in content
     plain = content.replace("\r\n", "\n") if adapting else content
     first = plain.find(old)
@@ -56,6 +58,15 @@ def replace(content: str, old: str, new: str, *, everywhere: bool) -> tuple[str,
         parts += [content[done : start + bisect_left(crlfs, start)], new_crlf if crlf else new]
         done = start + len(old) + bisect_left(crlfs, start + len(old))
     return "".join([*parts, content[done:]]), count
+
+
+def _with_endings_of(content: str, old: str, new: str) -> tuple[str, str]:
+    if "\r" not in old or old not in content:
+        return text.with_lf(old), text.with_lf(new) if "\n" in content else new
+    # An `old` that ends with a carriage return may stop in the middle of a line ending.
+    matched = old + "\n" if old.endswith("\r") and old + "\n" in content else old
+    is_all_crlf = 0 < matched.count("\r\n") == matched.count("\n")
+    return old, text.with_crlf(new) if is_all_crlf else new
 
 
 def _places(content: str, old: str, step: int) -> Iterator[int]:
@@ -90,6 +101,8 @@ def _nearest(content: str, old: str) -> str:
         return "No line is like it. Read the file again."
     start = max(votes, key=votes.__getitem__)
     shown = enumerate(lines[start : start + len(wanted)], start + 1)
-    return "Spaces and tabs count. The nearest lines are:\n" + "\n".join(
+    pairs = zip(lines[start : start + len(wanted)], old.split("\n", _HINT_LINES), strict=False)
+    unseen = next(filter(None, (lookalikes.difference(*pair) for pair in pairs)), "Spaces and tabs count.")
+    return f"{unseen} The nearest lines are:\n" + "\n".join(
         f"{number}: {line[:_HINT_CHARACTERS]}" for number, line in shown
     )

@@ -11,6 +11,7 @@ from nessie.executor.workspace import lines, names
 from nessie.executor.workspace.content import PIECE_BYTES, InMemory, Pieced, Source, name_of, pieces
 from nessie.executor.workspace.draft import Record
 from nessie.executor.workspace.flags import flag
+from nessie.executor.workspace.halves import folder_move
 from nessie.executor.workspace.ignores import Ignores
 from nessie.executor.workspace.survey import Obstacle, Sighting, Survey
 from nessie.executor.workspace.verdict import Verdict, group, judge
@@ -31,10 +32,13 @@ class Item(NamedTuple):
     ignored: bool
     group: str | None
     moved_from: str | None
+    moved_to: str | None
+    follows: str | None
+    """For an ignored file that only moves with its folder, the group of that move."""
 
     @property
     def is_plain(self) -> bool:
-        return not (self.verdict.obstacle or self.flag or self.ignored)
+        return not (self.verdict.obstacle or self.flag or (self.ignored and not self.follows))
 
 
 class Review(NamedTuple):
@@ -42,6 +46,7 @@ class Review(NamedTuple):
     """By id, in the order of their paths."""
     digest: str
     revision: int | None
+    by_path: dict[str, Item]
 
     def select(self, ids: Iterable[str]) -> list[Item]:
         """The items of these ids, which must split no group."""
@@ -110,18 +115,31 @@ class _Builder:
         )
         self._ties: list[tuple[str, str]] = []
         self._clearable: dict[str, bool] = {}
+        self._survey = Survey(view.disk, view.hidden)
+        self._moves = [
+            (origin, path)
+            for path, record in self._records.items()
+            if record.moved_from and not record.implied and (origin := self._origin(record))
+        ]
+        self._moved_to = dict(self._moves)
 
     def review(self) -> Review:
         view = self._view
-        survey = Survey(view.disk, view.hidden)
         twins = self._twins()
         judged = []
         for path in self._at_or_under(""):
             record = self._records[path]
-            sighting = survey.sight(path, record.is_folder or record.version.kind == "folder")
+            sighting = self._survey.sight(path, record.is_folder or record.version.kind == "folder")
             judged.append((record, sighting, self._verdict(record, sighting, twins)))
-        leaders = group(self._ties)
         ignores, deadline = Ignores(view), time.monotonic() + IGNORING_SECONDS
+        ignored = {
+            record.path
+            for record, _, _ in judged
+            if time.monotonic() < deadline and ignores.name(record.path, record.is_folder)
+        }
+        followers = self._tie_folder_moves(ignored)
+        leaders = group(self._ties)
+        groups = {leader: self._id(leader) for leader in set(leaders.values())}
         items = {}
         for record, sighting, verdict in judged:
             path, folder = record.path, record.is_folder
@@ -131,12 +149,27 @@ class _Builder:
                 sighting,
                 verdict,
                 flag(path, folder),
-                time.monotonic() < deadline and ignores.name(path, folder),
-                self._id(leaders[path]) if path in leaders else None,
+                path in ignored,
+                groups[leaders[path]] if path in leaders else None,
                 self._origin(record),
+                self._moved_to.get(path),
+                groups[leaders[followers[path]]] if followers.get(path) in leaders else None,
             )
             items[item.id] = item
-        return Review(items, manifest_digest(items), view.draft.revision)
+        by_path = {item.record.path: item for item in items.values()}
+        return Review(items, manifest_digest(items), view.draft.revision, by_path)
+
+    def _tie_folder_moves(self, ignored: set[str]) -> dict[str, str]:
+        """A folder moves whole. Its ignored files only follow, so that a rebuilt one cannot block the rest."""
+        followers = {}
+        for origin, path in self._moves:
+            if move := folder_move(self._records, origin, path):
+                source = self._records[origin]
+                if origin not in ignored and path not in ignored:
+                    self._ties.append((path, move))
+                elif not source.version.kind and self._records[path].version.same(source.base):
+                    followers[origin] = followers[path] = move
+        return followers
 
     def _id(self, *facts: object) -> str:
         return blake2b(
@@ -163,10 +196,13 @@ class _Builder:
             obstacle = self._name_obstacle(path, twins) or self._occupant_obstacle(path, sighting.occupant)
         if obstacle:
             return Verdict(record.version, obstacle)
-        verdict = judge(record, sighting.version, lambda: merge(self._view, record))
+        verdict = judge(record, sighting.version, lambda: merge(self._view, record), self._moved_to.get(path))
         removes_folder = sighting.version.kind == "folder" and verdict.target.kind != "folder"
         if removes_folder and not verdict.obstacle and not self._is_cleared(path):
             return Verdict(record.version, Obstacle("conflict", "The folder now holds something else too."))
+        writes = not verdict.obstacle and not verdict.target.same(sighting.version)
+        if writes and (obstacle := self._survey.read_only(path)):
+            return verdict._replace(obstacle=obstacle)
         return verdict
 
     def _twins(self) -> dict[str, str]:

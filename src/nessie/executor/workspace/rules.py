@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from nessie.executor.workspace import names
+from nessie.executor.workspace import backups, names
 from nessie.executor.workspace.patterns import Patterns
 from nessie.protocol.errors import Code, NessieError
 from nessie.protocol.limits import Limits
@@ -12,8 +12,10 @@ STAGING_PREFIX = ".nessie-staged-"
 
 _ENVIRONMENTS = (
     ".env",
-    ".env.*",
-    *(f"!.env{middle}.{end}" for end in ("example", "sample", "template") for middle in ("", ".*")),
+    ".env[-._0-9]*",
+    "*.env",
+    "!.env{,[-._]*}[-._]{example,sample,template}",
+    "!{,*[-._]}{example,sample,template}.env",
 )
 _KEYS = (
     *(f"id_{kind}*" for kind in ("rsa", "dsa", "ecdsa", "ed25519")),
@@ -26,8 +28,6 @@ _KEYS = (
 _LOGINS = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube"),
     *(".netrc", "_netrc", ".npmrc", ".pypirc", ".git-credentials"),
-    "**/.git/**/config",
-    "**/.git/**/config.*",
     "**/.codex/auth.json",
     "**/.claude/.credentials.json",
     ".claude.json",
@@ -36,7 +36,16 @@ _LOGINS = (
     "**/github-copilot/hosts.json",
     "**/opencode/auth.json",
 )
-DEFAULT_HIDDEN: tuple[str, ...] = (*_ENVIRONMENTS, *_KEYS, *_LOGINS)
+# These can hold a remote's address with its token, or a full path of the computer.
+_GIT = (
+    "**/.git/**/{config,config.*,logs,FETCH_HEAD,gitdir}",
+    "**/.git/**/objects/info/{,http-}alternates",
+    *(".git", "!.git/"),
+    # A branch or a submodule can have any name.
+    "!**/.git/**/refs/{heads,tags,remotes}/**",
+    "!**/.git/{modules,worktrees}/{config,logs}/",
+)
+DEFAULT_HIDDEN: tuple[str, ...] = (*_ENVIRONMENTS, *_KEYS, *_LOGINS, *_GIT)
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ class Hidden:
         self._default = _compile(DEFAULT_HIDDEN)
         self._added = _compile(rules.hidden)
         self._visible = _compile(rules.visible)
-        self._any = _compile((*DEFAULT_HIDDEN, *rules.hidden, f"{STAGING_PREFIX}*"))
+        self._any = _compile((*DEFAULT_HIDDEN, *rules.hidden, *backups.PATTERNS, f"{STAGING_PREFIX}*"))
 
     def hides(self, path: str, folder: bool) -> bool:
         """The deepest match decides. A visible folder lifts the defaults inside it, but not the additions."""
@@ -88,9 +97,15 @@ class Hidden:
                 return True
             if self._visible.verdict(*entry):
                 hidden, lifted = False, True
-            elif self._added.verdict(*entry) or (not lifted and self._default.verdict(*entry)):
+            elif any(
+                self._names(name, entry[1], lifted) for name in (entry[0], *backups.originals(entry[0]))
+            ):
                 hidden = True
         return hidden
+
+    def _names(self, path: str, folder: bool, lifted: bool) -> bool:
+        named = self._added.verdict(path, folder) or (not lifted and self._default.verdict(path, folder))
+        return bool(named) and not self._visible.verdict(path, folder)
 
     def hides_entry(self, path: str, folder: bool) -> bool:
         """`hides`, in less time, for an entry of a folder that is not hidden."""
@@ -105,6 +120,12 @@ class Hidden:
     def check(self, path: str, folder: bool) -> None:
         if path and self.hides(path, folder):
             raise hidden_error(path)
+
+    def check_unseen(self, path: str) -> bool:
+        """Before the kind is known. True where a file there must be judged again: .git is hidden only as one."""
+        is_git = names.in_git(names.split(path)[1])
+        self.check(path, is_git)
+        return is_git
 
 
 def hidden_error(path: str) -> NessieError:

@@ -19,6 +19,7 @@ from nessie.protocol.results import Match, SearchResult
 
 SEARCH_SECONDS = 20
 LINE_BYTES = 500
+_NAMED_SKIPS = 3
 # A line longer than a piece is searched in parts that overlap by more than the longest literal.
 _OVERLAP = 20 * KIB
 # Context lines are taken from this much text on either side of a match.
@@ -65,6 +66,7 @@ class _Search:
 
     def page(self) -> SearchResult:
         skipped, stop = 0, None
+        named: dict[str, list[str]] = {"Cannot be read": [], "Not text": []}
         for path, kind, record in self._files():
             if kind != "file":
                 continue
@@ -72,15 +74,21 @@ class _Search:
                 if record or self._needs_a_closer_look(path):
                     with self._view.open(path, record) as source:
                         stop = self._search_file(path, source)
-            except (_NotText, OSError, NessieError):
+            except (_NotText, OSError, NessieError) as error:
                 skipped += 1
+                alike = named["Not text" if isinstance(error, _NotText) else "Cannot be read"]
+                if len(alike) <= _NAMED_SKIPS:
+                    alike.append(names.show(path) if len(alike) < _NAMED_SKIPS else "others")
             if stop:
                 break
         result = SearchResult(
             matches=self._matches, skipped=skipped, next_cursor=stop and paging.cursor(*stop)
         )
+        hints = [f"{why}: {', '.join(paths)}." for why, paths in named.items() if paths]
         if not (self._matches or self._arguments.cursor) and self._walk and (hint := self._walk.hint()):
-            result["hint"] = hint
+            hints.append(hint)
+        if hints:
+            result["hint"] = " ".join(hints)
         return result
 
     def _needs_a_closer_look(self, path: str) -> bool:

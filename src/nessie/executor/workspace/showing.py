@@ -21,6 +21,11 @@ REMEMBERED_REVIEWS = 4
 PERSON_PAGE_CHANGES = 20_000
 AGENT_PAGE_CHANGES = 1_000
 _PAGE_BYTES = limits.PAYLOAD_BYTES - limits.RESULT_BYTES
+_ASK = "Ask the person to mend that, or drop the change with file_revert."
+_REMEDIES: dict[str | None, str] = {
+    "conflict": "Use file_revert on it, read what is there now, and redo your change.",
+    "name": "Use file_revert on it, and redo your change under another name.",
+}
 
 
 class Reviews:
@@ -59,14 +64,16 @@ class Reviews:
     def for_agent(self, view: View, cursor: str | None) -> ReviewResult:
         found, start = self._paged(view, cursor)
         changes: list[ChangeSummary] = []
-        room, following = paging.Room(limits.RESULT_BYTES, per_item=80), None
+        room, following = paging.Room(limits.RESULT_BYTES, per_item=112), None
         for index, item in enumerate(islice(found.items.values(), start, None), start):
-            record = item.record
-            if len(changes) == AGENT_PAGE_CHANGES or not room.takes(record.path):
+            summary = _summary(item)
+            if len(changes) == AGENT_PAGE_CHANGES or not room.takes(
+                summary["path"] + summary.get("reason", "")
+            ):
                 following = paging.cursor(found.digest, index)
                 break
             if not _is_hidden(item):
-                changes.append({"path": record.path, "kind": record.kind, "size": record.version.size})
+                changes.append(summary)
         return {"changes": changes, "digest": found.digest, "next_cursor": following}
 
     def for_person(self, view: View, cursor: str | None) -> tuple[list[Change], str, str | None]:
@@ -76,29 +83,31 @@ class Reviews:
         changes: list[Change] = []
         room = paging.Room(_PAGE_BYTES, per_item=320)
         for item in islice(found.items.values(), start, None):
-            change = _change(item, selected=item.is_plain and item.group not in held_back)
+            selected = item.is_plain and item.group not in held_back and item.follows not in held_back
+            change = _change(found, item, selected=selected)
             texts = (change.path, change.reason, change.flag, change.moved_from)
             if len(changes) == PERSON_PAGE_CHANGES or not room.takes("".join(filter(None, texts))):
                 return changes, found.digest, paging.cursor(found.digest, start + len(changes))
             changes.append(change)
         return changes, found.digest, None
 
-    def _items(self, view: View, changes: list[str]) -> list[Item]:
+    def _items(self, view: View, changes: list[str]) -> tuple[Review, list[Item]]:
         found = self._remembered(view)
-        if not found or not all(_still_holds(view, found.items.get(change)) for change in changes):
+        if not found or not all(_still_holds(view, found, change) for change in changes):
             found = self._fresh(view)
         if not found.items.keys() >= set(changes):
             raise review.stale()
-        return [found.items[change] for change in changes]
+        return found, [found.items[change] for change in changes]
 
     def diffs(self, view: View, changes: list[str]) -> Diffs:
         diffs: list[Diff] = []
         left = _PAGE_BYTES
-        for item in self._items(view, changes):
+        found, items = self._items(view, changes)
+        for item in items:
             if _is_hidden(item):
                 shown = Diff(change=item.id, form="text", note="The computer's policy hides this file.")
             else:
-                shown = diff(item, side(view, item, "current"), side(view, item, "draft"))
+                shown = diff(view, found, item)
             size = len(shown.model_dump_json(ensure_ascii=True))
             if size > _PAGE_BYTES:
                 shown, size = Diff(change=item.id, form="too_large"), 0
@@ -108,7 +117,7 @@ class Reviews:
         return Diffs(diffs=diffs)
 
     def download(self, view: View, arguments: DownloadArguments) -> Chunk:
-        (item,) = self._items(view, [arguments.change])
+        _, (item,) = self._items(view, [arguments.change])
         if _is_hidden(item):
             raise hidden_error(item.record.path)
         source = side(view, item, arguments.side)
@@ -121,9 +130,14 @@ def _is_hidden(item: Item) -> bool:
     return item.verdict.obstacle is not None and item.verdict.obstacle.block == "hidden"
 
 
-def _still_holds(view: View, item: Item | None) -> bool:
-    if not item:
+def _still_holds(view: View, found: Review, change: str) -> bool:
+    if not (item := found.items.get(change)):
         return False
+    paths = filter(None, (item.record.path, item.moved_from, item.moved_to))
+    return all(_is_as_seen(view, found.by_path[path]) for path in paths)
+
+
+def _is_as_seen(view: View, item: Item) -> bool:
     path = item.record.path
     try:
         return view.draft.get(path) == item.record and (
@@ -133,9 +147,22 @@ def _still_holds(view: View, item: Item | None) -> bool:
         return item.sighting.info is None
 
 
-def _change(item: Item, *, selected: bool) -> Change:
+def _summary(item: Item) -> ChangeSummary:
+    record = item.record
+    summary: ChangeSummary = {"path": record.path, "kind": record.kind, "size": record.version.size}
+    if obstacle := item.verdict.obstacle:
+        summary["blocked"] = obstacle.block
+        summary["reason"] = (
+            f"{obstacle.reason} {_REMEDIES.get(None if obstacle.needs_owner else obstacle.block, _ASK)}"
+        )
+    return summary
+
+
+def _change(found: Review, item: Item, *, selected: bool) -> Change:
     record, current, target = item.record, item.sighting.version, item.verdict.target
-    blocked, reason = item.verdict.obstacle or (None, None)
+    blocked, reason = item.verdict.obstacle[:2] if item.verdict.obstacle else (None, None)
+    if item.moved_from and current.kind != "file":
+        current = found.by_path[item.moved_from].record.base
     return Change(
         id=item.id,
         path=record.path,

@@ -13,6 +13,8 @@ from nessie.protocol.review import Block
 class Obstacle(NamedTuple):
     block: Block
     reason: str
+    needs_owner: bool = False
+    """Redoing the change would not help."""
 
 
 class Sighting(NamedTuple):
@@ -29,6 +31,7 @@ class Survey:
         self._hidden = hidden
         self._mount = disk.root.mount()
         self._ways: dict[str, Sighting | None] = {"": None}
+        self._read_only: dict[str, Obstacle | None] = {}
 
     def sight(self, path: str, folder: bool) -> Sighting:
         if self._hidden.hides(path, folder):
@@ -44,7 +47,26 @@ class Survey:
                 return found._replace(obstacle=Obstacle("link", reason))
             return found._replace(version=self._disk.version(path, found.info))
         except PermissionError:
-            return Sighting(obstacle=Obstacle("conflict", "The executor may not read this path any more."))
+            return Sighting(
+                obstacle=Obstacle("conflict", "The executor may not read this path any more.", True)
+            )
+
+    def read_only(self, path: str) -> Obstacle | None:
+        """Why no name can come or go at `path`, judged by the nearest folder that exists."""
+        above = names.split(path)[0]
+        if above not in self._read_only:
+            try:
+                folder = self._disk.folder(above)
+                obstacle = None if folder else self.read_only(above)
+                is_closed = bool(folder and not folder.is_writable())
+            except PermissionError:
+                is_closed = True
+            if is_closed:
+                obstacle = Obstacle(
+                    "conflict", f"The executor may not write in {above or 'the top folder'}.", True
+                )
+            self._read_only[above] = obstacle
+        return self._read_only[above]
 
     def _way_into(self, folder: str) -> Sighting | None:
         """None for a plain folder on the root's mount. Otherwise, what anything inside it is seen as."""

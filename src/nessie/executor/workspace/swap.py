@@ -14,6 +14,7 @@ from typing import NamedTuple
 from nessie.executor.workspace import names
 from nessie.executor.workspace.content import FOLDER, Source, Version, pieces
 from nessie.executor.workspace.disk import Disk
+from nessie.executor.workspace.failures import naming
 from nessie.executor.workspace.rules import STAGING_PREFIX
 from nessie.executor.workspace.steps import Step, changed_meanwhile
 from nessie.protocol.review import Displaced
@@ -53,13 +54,16 @@ class Swap:
             mode = step.after.mode
             if step.after.kind == "file":
                 source = content(step)
-                with self._disk.require(above).create_file(name, private=mode is not None) as file:
+                with (
+                    naming(step.path),
+                    self._disk.require(above).create_file(name, private=mode is not None) as file,
+                ):
                     for piece in pieces(source):
                         file.write(piece)
                     file.adopt(mode, step.traits)
                     file.sync()
             elif step.after.kind == "folder":
-                with self._disk.require(above).create_folder(name) as folder:
+                with naming(step.path), self._disk.require(above).create_folder(name) as folder:
                     folder.adopt(None if mode is None else mode | 0o700, step.traits)
         self._sync(slot.new for slot in self._slots if slot.step.after.kind)
 
@@ -166,7 +170,8 @@ class Swap:
         self._vet(above)
         self._vet(to_above)
         try:
-            self._disk.require(above).rename(name, self._disk.require(to_above), to_name)
+            with naming(to if name.startswith(STAGING_PREFIX) else path):
+                self._disk.require(above).rename(name, self._disk.require(to_above), to_name)
         except FileExistsError:
             return False
         if info.kind == "folder":

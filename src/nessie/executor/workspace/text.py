@@ -9,12 +9,14 @@ from nessie.protocol.errors import Code, NessieError
 
 BASE64 = "base64"
 MARK_BYTES = 4
+TELLING_BYTES = 1024
 
 # Character sets without shift states. Python's other codecs can inflate, run slowly or read escapes.
 _CHARACTER_SETS = re.compile(
     r"ascii|latin_1|utf_8(_sig)?|utf_(16|32)(_[lb]e)?|cp\d{3,4}|iso8859_\d\d?|mac_[a-z2]{3,8}|koi8_[rtu]"
     r"|shift_jis|euc_(jp|kr)|gb2312|gbk|gb18030|big5|johab|tis_620"
 )
+_BINARY = re.compile(rb"\A%PDF-|[\x00-\x08\x0e-\x19]")
 _BARE_NEWLINE = re.compile(r"(?<!\r)\n")
 
 
@@ -95,16 +97,26 @@ def _codec(encoding: str) -> str:
     )
 
 
-def not_text(path: str, form: Form) -> NessieError:
-    return NessieError(
-        Code.NOT_TEXT,
-        f"{path} is not {form.label} text. Set encoding to its codec, such as cp1252, "
-        "or to base64 for its bytes.",
-    )
+def not_text(path: str, form: Form, head: bytes) -> NessieError:
+    """The likeliest remedy comes first, judged by how the file starts."""
+    if form not in _MARKED_32 and head.startswith(tuple(marked.mark for marked in _MARKED_32)):
+        advice = "starts with the mark of UTF-32. Set encoding to utf-32, or to base64 for its bytes."
+    elif not form.mark and _BINARY.search(head[:TELLING_BYTES]):
+        advice = (
+            "looks binary. Read it with encoding set to base64 for its bytes, or to see an image. "
+            "If it is text, set encoding to its codec, such as utf-16-le."
+        )
+    else:
+        advice = f"is not text in {form.label}. Set encoding to its codec, such as cp1252, or to base64 for its bytes."
+    return NessieError(Code.NOT_TEXT, f"{path} {advice}")
 
 
 def with_crlf(text: str) -> str:
     return _BARE_NEWLINE.sub("\r\n", text)
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n")
 
 
 def lines(text: str) -> list[str]:

@@ -15,7 +15,9 @@ class Verdict(NamedTuple):
     merged: bool = False
 
 
-def judge(record: Record, current: Version, merge: Callable[[], bytes | None]) -> Verdict:
+def judge(
+    record: Record, current: Version, merge: Callable[[], bytes | None], moved_to: str | None
+) -> Verdict:
     base, version = record.base, record.version
     if version.kind == current.kind == "file" and current.mode is not None:
         # Of the mode, a draft can change only what a review shows: the permission to execute.
@@ -28,7 +30,8 @@ def judge(record: Record, current: Version, merge: Callable[[], bytes | None]) -
     elif not base.kind:
         reason = "Something else was created at this path on the computer."
     elif not version.kind:
-        reason = "This was changed on the computer after the draft deleted it."
+        fate = f"moved it to {moved_to}" if moved_to else "deleted it"
+        reason = f"This was changed on the computer after the draft {fate}."
     elif not base.kind == version.kind == current.kind == "file":
         reason = "This was changed or replaced on the computer, and the draft replaces it too."
     elif version.content == base.content:

@@ -1,5 +1,6 @@
 """A run's view: the owner's folder with the run's draft laid over it, and without what is hidden."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -23,6 +24,7 @@ class Node(NamedTuple):
     info: Info | None = None
     """What the disk has at this very path, whatever the draft says."""
     missing_parents: tuple["Node", ...] = ()
+    """The folders above that a change here must make, or must keep from being deleted."""
 
     @property
     def size(self) -> int:
@@ -37,18 +39,19 @@ class View:
         self.draft = draft
         self.hidden = hidden
         self._folders: dict[tuple[str, str], Node] = {}
+        self._standing: set[str] = set()
 
     def resolve(self, given: str) -> Node:
         """What an agent's path names, which may be nothing yet."""
         parts = names.parse(given)
         asked = "/".join(parts)
-        self.hidden.check(asked, False)
+        is_unjudged = self.hidden.check_unseen(asked)
         node = Node("", "folder")
         for name in parts:
             if node.kind not in ("folder", None):
                 raise not_a_folder(node.path)
             node = self._folders.get((node.path, name)) or self._child(node, name)
-        if node.path != asked or node.kind != "file":
+        if is_unjudged or node.path != asked or node.kind != "file":
             self.hidden.check(node.path, node.kind != "file")
         return node
 
@@ -64,14 +67,36 @@ class View:
         # The owner may have taken away a folder in which the draft still has files.
         if not record and kind != "folder" and any(self.draft.under(path, present=True)):
             kind = "folder"
+        if record and record.is_deleted_folder and path in self.standing([record, *self.draft.under(path)]):
+            kind, record = "folder", None
+            self._standing.add(path)
         if kind == "symlink":
             raise symlink_error(path)
         if not kind and not record and "\\" in name:
             raise names.invalid("The path holds a backslash. Separate folders with /, on every system.")
-        node = Node(path, kind, record, info, () if parent.kind else (*parent.missing_parents, parent))
+        is_settled = parent.kind and parent.path not in self._standing
+        node = Node(path, kind, record, info, () if is_settled else (*parent.missing_parents, parent))
         if kind == "folder":
             self._folders[parent.path, name] = node
         return node
+
+    def standing(self, records: Iterable[Record]) -> set[str]:
+        """Of the folders that these records delete, those that stay for something that the owner put there."""
+        known = {record.path: record for record in records}
+        standing = set()
+        for path in sorted(
+            (path for path, record in known.items() if record.is_deleted_folder), reverse=True
+        ):
+            with suppress(PermissionError):
+                folder = self.disk.folder(path) if self.disk.exact_info(path) else None
+                for name, kind in folder.entries().items() if folder else ():
+                    inner = f"{path}/{name}"
+                    if inner in standing or not (
+                        inner in known or self.hidden.hides(inner, kind == "folder")
+                    ):
+                        standing.add(path)
+                        break
+        return standing
 
     def _spelling(self, above: str, name: str, on_disk: str | None, records: dict[str, Record]) -> str:
         if not records:

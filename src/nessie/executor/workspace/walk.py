@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from nessie.executor.workspace import ignores, names
 from nessie.executor.workspace.content import FOLDER
@@ -45,7 +46,8 @@ class Walk:
         self._glob = glob
         self._deadline = time.monotonic() + WALK_SECONDS
         self.met_hidden = False
-        self._ignored_all = False
+        self._ignored_all = self._has_matched = False
+        self._first_ignored: str | None = None
         self._records: dict[str, dict[str, Record]] = defaultdict(dict)
         self._needed_folders: dict[str, set[str]] = defaultdict(set)
         for record in view.draft.under(top.path):
@@ -67,7 +69,15 @@ class Walk:
 
     def hint(self) -> str | None:
         """For a result in which nothing was found."""
-        return _IGNORED_ALL if self._ignored_all else None
+        hints = [self._glob.hint if self._glob and not self._has_matched else None]
+        if self._ignored_all:
+            hints.append(_IGNORED_ALL)
+        elif self._first_ignored:
+            hints.append(
+                f"What .gitignore names, such as {names.show(self._first_ignored)}, was passed over. "
+                "Give it as path to look there."
+            )
+        return " ".join(filter(None, hints)) or None
 
     def entries(self, start: str = "") -> Iterator[Found]:
         """Every entry from the path `start` on."""
@@ -98,6 +108,10 @@ class Walk:
         self.met_hidden = False
         return [(found, inner) for found, _, inner in self._children(path, on_disk, None)[0]]
 
+    @cached_property
+    def _standing(self) -> set[str]:
+        return self._view.standing(record for inside in self._records.values() for record in inside.values())
+
     def _on_disk(self, above: str) -> dict[str, EntryKind]:
         try:
             folder = self._view.disk.folder(above)
@@ -110,6 +124,8 @@ class Walk:
     def _children(self, above: str, on_disk: bool, chain: Chain | None) -> tuple[list[_Child], Chain | None]:
         kinds = listed = self._on_disk(above) if on_disk else {}
         records = self._records.get(above, {})
+        if any(record.is_deleted_folder for record in records.values()):
+            records = {name: record for name, record in records.items() if record.path not in self._standing}
         if records or above in self._needed_folders:
             drafted = {name: record.version.kind for name, record in records.items()}
             merged = {**listed, **dict.fromkeys(self._needed_folders[above], FOLDER.kind), **drafted}
@@ -125,6 +141,10 @@ class Walk:
         if self._passing_over and ".git" in kinds:
             left_out.append(".git")
         ignored = list(ignores.among(chain, prefix, kinds)) if chain else []
+        if ignored and not self._first_ignored:
+            self._first_ignored = min(
+                (prefix + name for name in ignored if name not in left_out), default=None
+            )
         for name in left_out + ignored:
             kinds.pop(name, None)
         if chain and ignored and above == self._top.path:
@@ -138,7 +158,9 @@ class Walk:
 
     def _matches(self, glob: Glob, path: str, kind: EntryKind) -> bool:
         self._check_time()
-        return glob.matches(path, kind == "folder")
+        matches = glob.matches(path, kind == "folder")
+        self._has_matched |= matches
+        return matches
 
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:

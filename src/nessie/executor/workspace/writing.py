@@ -50,7 +50,7 @@ def edit(amendment: Amendment, arguments: EditArguments) -> EditResult:
     if content is None or (
         form.codec != "utf_8" and form.mark + content.encode(form.codec, "replace") != data
     ):
-        raise text.not_text(node.path, form)
+        raise text.not_text(node.path, form, data)
     content, count = replacing.replace(
         content, arguments.old, arguments.new, everywhere=arguments.replace_all
     )
@@ -87,7 +87,7 @@ def _bytes_to_write(amendment: Amendment, node: Node, head: bytes, arguments: Wr
             present = "\0"
         if "\0" in present:
             if appending:
-                raise text.not_text(node.path, form)
+                raise text.not_text(node.path, form, head)
             form = text.UTF8
         elif "\r" not in content and 0 < present.count("\r\n") == present.count("\n"):
             content = text.with_crlf(content)

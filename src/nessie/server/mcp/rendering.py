@@ -25,7 +25,10 @@ def _content(read: Result) -> Iterator[str]:
     else:
         yield "[nothing there: that is past the end of the file]" if read["size"] else "[empty file]"
     if read["truncated"]:
-        yield f"[cut: the file has {read['size']} bytes; file_read with offset={read['next_offset']} goes on]"
+        place = (
+            f"start_line={read['next_line']}" if read.get("next_line") else f"offset={read['next_offset']}"
+        )
+        yield f"[cut: the file has {read['size']} bytes; file_read with {place} goes on]"
 
 
 def _read_many(result: Result) -> Iterator[str]:
@@ -59,13 +62,14 @@ def _search(result: Result) -> Iterator[str]:
     if not files:
         yield "[no matches]"
     if result["skipped"]:
-        yield f"[{result['skipped']} files were not searched, as they are not text]"
+        yield f"[{result['skipped']} file(s) were not searched]"
 
 
 def _review(result: Result) -> Iterator[str]:
-    yield from (
-        f"{change['kind']}\t{_name(change['path'])}\t{change['size']}" for change in result["changes"]
-    )
+    for change in result["changes"]:
+        yield f"{change['kind']}\t{_name(change['path'])}\t{change['size']}"
+        if change.get("blocked"):
+            yield f"[blocked, {change['blocked']}: {_name(change['reason'])}]"
     yield (
         f"[the person reviews and applies these at {result['review_url']} ]"
         if result["changes"]
@@ -113,7 +117,7 @@ def text(words: str) -> list[ContentBlock]:
 
 
 def render(operation: str, result: Result) -> list[ContentBlock]:
-    notes = [f"[{result[note]}]" for note in ("hint", "notice") if result.get(note)]
+    notes = [f"[{_name(result[note])}]" for note in ("hint", "notice") if result.get(note)]
     if result.get("next_cursor"):
         notes.insert(0, f"[there is more: repeat with cursor={json.dumps(result['next_cursor'])}]")
     if operation == "file.read" and (image := _image_type(result)):

@@ -11,6 +11,7 @@ from nessie.executor.workspace.mirror.holdings import UNKNOWN, Held
 from nessie.executor.workspace.mirror.report import Difference
 from nessie.executor.workspace.mirror.room import Room
 from nessie.executor.workspace.mirror.shelf import Shelf
+from nessie.executor.workspace.reads import OUTDATED
 from nessie.executor.workspace.view import Node
 from nessie.executor.workspace.walk import Walk
 from nessie.protocol.errors import Code, NessieError
@@ -108,9 +109,12 @@ class Admission:
         if after.kind == "folder" and node.kind == "folder":
             return
         moved = self._removed.get(source or "")
+        is_outdated = moved and any(self._amendment.outdated([moved]))
         if moved and source and (was := self._differences[source].before) and was.mode is not None:
             version = version._replace(mode=with_executable(was.mode, version.executable))
         self._put(node, before, FOLDER if after.kind == "folder" else version, moved and origin(moved))
+        if is_outdated:
+            self.marks[node.path] = OUTDATED
         if after.kind == "folder":
             self._made_folders.add(path)
 
