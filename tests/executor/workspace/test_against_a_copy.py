@@ -111,8 +111,9 @@ class DraftAgainstCopy(RuleBasedStateMachine):
             source = self.desk.root / path
             (shutil.copytree if source.is_dir() else shutil.copy)(source, self.placed(path))
         for parent in parents(path):
-            if parent not in self.owners and not any((self.copy / parent).iterdir()):
-                (self.copy / parent).rmdir()
+            folder = self.copy / parent
+            if parent not in self.owners and folder.is_dir() and not any(folder.iterdir()):
+                folder.rmdir()
 
     @rule(data=st.data())
     def revert(self, data):

@@ -119,12 +119,11 @@ class Draft:
         query = "SELECT * FROM records WHERE run = ? AND moved_from IS NOT NULL"
         return [_record(row) for row in self.store.execute(query, (self.run,))]
 
-    def deleted_folders(self) -> list[Record]:
-        """With the deletions in them."""
-        query = "SELECT * FROM records WHERE run = ? AND kind IS NULL"
-        deleted = [_record(row) for row in self.store.execute(query, (self.run,))]
-        folders = {record.path for record in deleted if record.is_deleted_folder}
-        return [record for record in deleted if {record.path, names.split(record.path)[0]} & folders]
+    def deletions(self) -> tuple[set[str], list[str]]:
+        """Every deleted path, and the folders among them, each before its own parent."""
+        query = "SELECT path, base_kind = 'folder' FROM records WHERE run = ? AND kind IS NULL"
+        rows = self.store.execute(query, (self.run,)).fetchall()
+        return {path for path, _ in rows}, sorted((path for path, folder in rows if folder), reverse=True)
 
     def outline(self) -> set[tuple[str, object, object, object]]:
         """Each changed path with what it now holds, in a form that is quick to compare."""

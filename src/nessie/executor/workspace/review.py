@@ -116,12 +116,12 @@ class _Builder:
         self._ties: list[tuple[str, str]] = []
         self._clearable: dict[str, bool] = {}
         self._survey = Survey(view.disk, view.hidden)
-        self._moves = [
-            (origin, path)
+        self._origins = {
+            path: origin
             for path, record in self._records.items()
             if record.moved_from and not record.implied and (origin := self._origin(record))
-        ]
-        self._moved_to = dict(self._moves)
+        }
+        self._moved_to = {origin: path for path, origin in self._origins.items()}
 
     def review(self) -> Review:
         view = self._view
@@ -142,16 +142,16 @@ class _Builder:
         groups = {leader: self._id(leader) for leader in set(leaders.values())}
         items = {}
         for record, sighting, verdict in judged:
-            path, folder = record.path, record.is_folder
+            path, folder, origin = record.path, record.is_folder, self._origins.get(record.path)
             item = Item(
-                self._id(path, sighting.version, record.version, verdict.target, self._origin(record)),
+                self._id(path, sighting.version, record.version, verdict.target, origin),
                 record,
                 sighting,
                 verdict,
                 flag(path, folder),
                 path in ignored,
                 groups[leaders[path]] if path in leaders else None,
-                self._origin(record),
+                origin,
                 self._moved_to.get(path),
                 groups[leaders[followers[path]]] if followers.get(path) in leaders else None,
             )
@@ -162,7 +162,7 @@ class _Builder:
     def _tie_folder_moves(self, ignored: set[str]) -> dict[str, str]:
         """A folder moves whole. Its ignored files only follow, so that a rebuilt one cannot block the rest."""
         followers = {}
-        for origin, path in self._moves:
+        for path, origin in self._origins.items():
             if move := folder_move(self._records, origin, path):
                 source = self._records[origin]
                 if origin not in ignored and path not in ignored:
@@ -187,7 +187,7 @@ class _Builder:
 
     def _verdict(self, record: Record, sighting: Sighting, twins: dict[str, str]) -> Verdict:
         path = record.path
-        if origin := self._origin(record):
+        if origin := self._origins.get(path):
             self._ties.append((path, origin))
         if not record.is_folder and "folder" in (record.base.kind, record.version.kind):
             self._ties += ((path, inner) for inner in self._at_or_under(path))

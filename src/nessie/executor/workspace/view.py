@@ -1,6 +1,5 @@
 """A run's view: the owner's folder with the run's draft laid over it, and without what is hidden."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -39,7 +38,7 @@ class View:
         self.draft = draft
         self.hidden = hidden
         self._folders: dict[tuple[str, str], Node] = {}
-        self._standing: set[str] = set()
+        self._met_standing: set[str] = set()
 
     def resolve(self, given: str) -> Node:
         """What an agent's path names, which may be nothing yet."""
@@ -67,32 +66,33 @@ class View:
         # The owner may have taken away a folder in which the draft still has files.
         if not record and kind != "folder" and any(self.draft.under(path, present=True)):
             kind = "folder"
-        if record and record.is_deleted_folder and path in self.standing([record, *self.draft.under(path)]):
+        if record and record.is_deleted_folder and path in self.standing:
             kind, record = "folder", None
-            self._standing.add(path)
+            self._met_standing.add(path)
         if kind == "symlink":
             raise symlink_error(path)
         if not kind and not record and "\\" in name:
             raise names.invalid("The path holds a backslash. Separate folders with /, on every system.")
-        is_settled = parent.kind and parent.path not in self._standing
+        is_settled = parent.kind and parent.path not in self._met_standing
         node = Node(path, kind, record, info, () if is_settled else (*parent.missing_parents, parent))
         if kind == "folder":
             self._folders[parent.path, name] = node
         return node
 
-    def standing(self, records: Iterable[Record]) -> set[str]:
-        """Of the folders that these records delete, those that stay for something that the owner put there."""
-        known = {record.path: record for record in records}
-        standing = set()
-        for path in sorted(
-            (path for path, record in known.items() if record.is_deleted_folder), reverse=True
-        ):
+    @cached_property
+    def standing(self) -> set[str]:
+        """The folders that the draft deletes, but that stay for something that the owner put there."""
+        return self.standing_among(*self.draft.deletions())
+
+    def standing_among(self, deleted: set[str], folders: list[str]) -> set[str]:
+        standing: set[str] = set()
+        for path in folders:
             with suppress(PermissionError):
                 folder = self.disk.folder(path) if self.disk.exact_info(path) else None
                 for name, kind in folder.entries().items() if folder else ():
                     inner = f"{path}/{name}"
                     if inner in standing or not (
-                        inner in known or self.hidden.hides(inner, kind == "folder")
+                        inner in deleted or self.hidden.hides(inner, kind == "folder")
                     ):
                         standing.add(path)
                         break

@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 
 from nessie.executor.workspace import ignores, names
 from nessie.executor.workspace.content import FOLDER
@@ -108,10 +107,6 @@ class Walk:
         self.met_hidden = False
         return [(found, inner) for found, _, inner in self._children(path, on_disk, None)[0]]
 
-    @cached_property
-    def _standing(self) -> set[str]:
-        return self._view.standing(record for inside in self._records.values() for record in inside.values())
-
     def _on_disk(self, above: str) -> dict[str, EntryKind]:
         try:
             folder = self._view.disk.folder(above)
@@ -125,7 +120,9 @@ class Walk:
         kinds = listed = self._on_disk(above) if on_disk else {}
         records = self._records.get(above, {})
         if any(record.is_deleted_folder for record in records.values()):
-            records = {name: record for name, record in records.items() if record.path not in self._standing}
+            records = {
+                name: record for name, record in records.items() if record.path not in self._view.standing
+            }
         if records or above in self._needed_folders:
             drafted = {name: record.version.kind for name, record in records.items()}
             merged = {**listed, **dict.fromkeys(self._needed_folders[above], FOLDER.kind), **drafted}

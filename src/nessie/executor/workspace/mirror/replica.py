@@ -39,7 +39,7 @@ class Replica:
         """From the owner's disk, by the last catching up."""
         self._revision: int | None = None
         self._drafted: set[tuple[str, object, object, object]] = set()
-        self._deleted: list[Record] = []
+        self._deletions: tuple[set[str], list[str]] = set(), []
         self._standing: set[str] = set()
 
     def catch_up(self, view: View, keep_copy: KeepCopy = lambda path, data: None) -> Iterator[Update]:
@@ -61,9 +61,9 @@ class Replica:
             drafted = view.draft.outline()
             self.doubted.update(row[0] for row in drafted ^ self._drafted)
             self._revision, self._drafted = view.draft.revision, drafted
-            self._deleted = view.draft.deleted_folders()
+            self._deletions = view.draft.deletions()
         # A deleted folder has no stamp to show that the owner put something in it.
-        standing = view.standing(self._deleted)
+        standing = view.standing_among(*self._deletions)
         self.doubted.update(standing ^ self._standing)
         self._standing = standing
 
