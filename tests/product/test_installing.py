@@ -51,6 +51,7 @@ def test_kill_9_of_nessie_up_leaves_no_process(new_user, folder):
     with subprocess.Popen(command, env=new_user, stdout=subprocess.PIPE, text=True) as up:
         try:
             pair(read_until(up, "  http://"))
+            assert "nessie-executor sandbox setup" in read_until(up, "sandbox setup")
             own = children(up.pid)
         finally:
             up.kill()

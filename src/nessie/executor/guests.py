@@ -6,8 +6,9 @@
 """
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from nessie.executor import system
 from nessie.executor.offer import Offer
@@ -24,13 +25,20 @@ from nessie.protocol.results import CommandResult
 _FRESH_SECONDS = 2.5
 
 
+@dataclass
+class _Expected:
+    """A program that has arrived, and may be stopped before it has a guest."""
+
+    run: str
+    verdict: NessieError | None = None
+
+
 class Guests:
     def __init__(self, pairing: Pairing, offer: Offer) -> None:
         self._offer = offer
         self._access_revision: int | None = None
         self._revision = 0
-        self.era = 0
-        """How often all guests have been stopped. A command that was begun before that gets none."""
+        self._expected: dict[str, _Expected] = {}
         self.changed = asyncio.Event()
         self._confirmed_at = system.uptime()
         self._confirmation = asyncio.Event()
@@ -75,9 +83,19 @@ class Guests:
             if self.live and (unconfirmed or offered is None or offered.revision != self._revision):
                 await self.stop_all()
 
-    async def run(self, command: Command, arguments: CommandArguments, era: int) -> CommandResult:
-        if era != self.era:
-            raise problems.interrupted()
+    def expect(self, command: Command, task: asyncio.Task[None]) -> None:
+        """From now until `task` ends, a cancel or a stop reaches this command, also while it waits its turn."""
+        expected = self._expected[command.id] = _Expected(command.provenance.run)
+
+        def forget(_: object) -> None:
+            if self._expected.get(command.id) is expected:
+                del self._expected[command.id]
+
+        task.add_done_callback(forget)
+
+    async def run(self, command: Command, arguments: CommandArguments) -> CommandResult:
+        if verdict := self._expected[command.id].verdict:
+            raise verdict
         check_policy(command, self._offer.current())
         self._revision, policy = command.revision, self._offer.policy
         return await self._sessions.run(
@@ -85,11 +103,18 @@ class Guests:
         )
 
     def cancel(self, command_id: str) -> None:
+        if expected := self._expected.get(command_id):
+            expected.verdict = problems.cancelled()
         self._sessions.cancel(command_id)
 
     async def stop(self, run: str) -> None:
+        self._interrupt(each for each in self._expected.values() if each.run == run)
         await self._sessions.stop(run)
 
     async def stop_all(self) -> None:
-        self.era += 1
+        self._interrupt(self._expected.values())
         await self._sessions.stop_all()
+
+    def _interrupt(self, programs: Iterable[_Expected]) -> None:
+        for expected in programs:
+            expected.verdict = expected.verdict or problems.interrupted()

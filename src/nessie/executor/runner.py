@@ -101,6 +101,8 @@ class Runner:
         held.changes = operation.changes
         self._report(held, "accepted")
         held.task = self._tasks.create_task(self._run(held, command, operation, arguments))
+        if operation.needs_guest:
+            self._guests.expect(command, held.task)
 
     def _queues(self, run: str, operation: Operation) -> list[asyncio.Lock | asyncio.Semaphore]:
         """What a command waits for, in order. Neither a person nor `sandbox.stop` waits for a long program."""

@@ -52,13 +52,12 @@ class Work:
         return self._conclude(command, answer)
 
     async def in_guest(self, command: Command, arguments: Model) -> Result:
-        era = self._guests.era
         if refusal := await asyncio.to_thread(self._begin, command):
             return refusal
         answer: Mapping[str, Any] | Exception = {}
         try:
             if isinstance(arguments, CommandArguments):
-                answer = await self._guests.run(command, arguments, era)
+                answer = await self._guests.run(command, arguments)
             else:
                 await self._guests.stop(command.provenance.run)
         except Exception as error:

@@ -2,16 +2,20 @@
 
 import asyncio
 import re
+import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
 from nessie.testing import local_stack
 from tests.server.console.screens import button, faults
-from tests.support.agent import mcp_client, outcome, submit, tool
+from tests.support.agent import mcp_client, outcome, post, submit, tool
 from tests.support.browser import chromium, visit
 from tests.support.commands import executor
+from tests.support.database import sql
 from tests.support.guests import begin, changes, guest_processes, living, sh
 from tests.support.relay import Relay, reroute
 from tests.support.waiting import eventually, refusal
@@ -96,6 +100,27 @@ def test_reads_promotion_and_stopping_do_not_wait_for_a_long_command_but_writes_
     run.stop_sandbox()
     assert outcome(linked, call)["error"]["code"] == "interrupted"
     assert outcome(linked, write)["result"]["size"] == 1
+
+
+def test_a_cancel_that_comes_while_the_journal_is_written_holds(linked, run):
+    sh(run, "true")
+    with closing(sqlite3.connect(linked.pairing.folder / "journal.db", isolation_level=None)) as journal:
+        eventually(lambda: not journal.execute("SELECT 1 FROM commands WHERE NOT acknowledged").fetchall())
+        journal.execute("BEGIN IMMEDIATE")
+        call = submit(linked, run, "command.run", program="sh", args=["-c", "touch ran"])
+        eventually(lambda: sql(linked, "SELECT 1 FROM commands WHERE id = ? AND stage = 'started'", call))
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(post, linked, f"/calls/{call}/cancel")
+            time.sleep(1)
+            journal.execute("ROLLBACK")
+    assert (outcome(linked, call)["error"]["code"], changes(run)) == ("cancelled", {})
+
+
+def test_stopping_a_guest_stops_the_runs_waiting_command_too(linked, run, site):
+    begin(linked, run, site)
+    waiting = submit(linked, run, "command.run", program="touch", args=["ran"])
+    run.stop_sandbox()
+    assert (outcome(linked, waiting)["error"]["code"], changes(run)) == ("interrupted", {})
 
 
 def test_a_long_command_over_mcp_gives_a_handle_and_can_be_cancelled(linked, run):

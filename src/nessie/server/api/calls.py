@@ -131,7 +131,7 @@ async def wait_for_call(
 
 @router.post("/calls/{call}/cancel", response_model=Call)
 async def cancel_call(request: Request, call: str) -> Response:
-    """Stop a call that has not begun, and get its outcome."""
+    """Stop a call that has not begun, or a running program, and get its outcome."""
     return _answer(request, await calls.cancel(plane_of(request), caller_of(request), call))
 
 
