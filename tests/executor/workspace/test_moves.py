@@ -146,6 +146,7 @@ def test_a_folder_with_a_flagged_file_moves_whole_or_not_at_all(desk, start_gues
     else:
         move(desk, "old", "new")
     assert ticked(desk) == []
+    assert len({change.group for change in desk.changes().values()}) == 1
     with refused("not_promotable", "depend on each other"):
         desk.promote(["old/a", "new/a"])
 

@@ -33,8 +33,8 @@ class Item(NamedTuple):
     group: str | None
     moved_from: str | None
     moved_to: str | None
-    follows: str | None
-    """For an ignored file that only moves with its folder, the group of that move."""
+    follows: bool
+    """It is ignored, and only moves with its folder."""
 
     @property
     def is_plain(self) -> bool:
@@ -137,7 +137,8 @@ class _Builder:
             for record, _, _ in judged
             if time.monotonic() < deadline and ignores.name(record.path, record.is_folder)
         }
-        followers = self._tie_folder_moves(ignored)
+        blocked = {record.path for record, _, verdict in judged if verdict.obstacle}
+        followers = self._tie_folder_moves(ignored, blocked)
         leaders = group(self._ties)
         groups = {leader: self._id(leader) for leader in set(leaders.values())}
         items = {}
@@ -153,22 +154,28 @@ class _Builder:
                 groups[leaders[path]] if path in leaders else None,
                 origin,
                 self._moved_to.get(path),
-                groups[leaders[followers[path]]] if followers.get(path) in leaders else None,
+                path in followers,
             )
             items[item.id] = item
         by_path = {item.record.path: item for item in items.values()}
         return Review(items, manifest_digest(items), view.draft.revision, by_path)
 
-    def _tie_folder_moves(self, ignored: set[str]) -> dict[str, str]:
-        """A folder moves whole. Its ignored files only follow, so that a rebuilt one cannot block the rest."""
-        followers = {}
+    def _tie_folder_moves(self, ignored: set[str], blocked: set[str]) -> set[str]:
+        """A folder moves whole, but for ignored files that would hold it back. Gives those that follow it."""
+        tied, willing = set(), []
         for path, origin in self._origins.items():
             if move := folder_move(self._records, origin, path):
-                source = self._records[origin]
+                source, target = self._records[origin], self._records[path]
                 if origin not in ignored and path not in ignored:
                     self._ties.append((path, move))
-                elif not source.version.kind and self._records[path].version.same(source.base):
-                    followers[origin] = followers[path] = move
+                    tied.add(move)
+                elif not source.version.kind and target.version.same(source.base):
+                    willing.append((move, origin, path))
+        followers = set()
+        for move, *halves in willing:
+            if move in tied and not any(half in blocked or flag(half, False) for half in halves):
+                self._ties.append((halves[0], move))
+                followers.update(halves)
         return followers
 
     def _id(self, *facts: object) -> str:

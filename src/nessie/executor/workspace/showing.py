@@ -83,8 +83,7 @@ class Reviews:
         changes: list[Change] = []
         room = paging.Room(_PAGE_BYTES, per_item=320)
         for item in islice(found.items.values(), start, None):
-            selected = item.is_plain and item.group not in held_back and item.follows not in held_back
-            change = _change(found, item, selected=selected)
+            change = _change(found, item, selected=item.is_plain and item.group not in held_back)
             texts = (change.path, change.reason, change.flag, change.moved_from)
             if len(changes) == PERSON_PAGE_CHANGES or not room.takes("".join(filter(None, texts))):
                 return changes, found.digest, paging.cursor(found.digest, start + len(changes))
