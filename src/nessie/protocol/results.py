@@ -96,6 +96,8 @@ class CommandResult(Result):
     """What the command changed that could not enter the draft, each with its reason."""
     refused_origins: NotRequired[list[str]]
     """What the gateway refused during the command, each with its origin and reason."""
+    hint: NotRequired[str]
+    """The likely cause of exit code 126, where writable places are `noexec`."""
 
 
 class ChangeSummary(TypedDict):

@@ -6,6 +6,11 @@ from nessie.protocol.errors import Code, NessieError
 
 _KEPT = "The draft is as it was before this command, and the next command gets a new guest."
 _OWNER = "The computer's owner can raise sandbox.{} in the policy."
+_NOEXEC = (
+    "is in a writable place, and those are mounted noexec. Pass a script to its interpreter, such "
+    "as `sh` or `python3`. The computer's owner can set sandbox.workspace_exec in the policy."
+)
+_SHELL_CANNOT_EXECUTE = 126
 
 _LIMITS = {
     "memory": "used more than the guest's {settings.memory_mib:,} MiB of memory. "
@@ -22,11 +27,7 @@ _NOT_STARTED = {
         "The guest has no program {program}. Give the program alone and its arguments in args, or give `sh` with "
         "args `-c` and a line. The computer's owner can add programs with `nessie-executor sandbox setup`.",
     ),
-    "noexec": (
-        Code.PROGRAM_NOT_FOUND,
-        "{program} is in a writable place, and those are mounted noexec. Pass a script to its interpreter, such "
-        "as `sh` or `python3`. The computer's owner can set sandbox.workspace_exec in the policy.",
-    ),
+    "noexec": (Code.PROGRAM_NOT_FOUND, "{program} " + _NOEXEC),
     "not_executable": (
         Code.PROGRAM_NOT_FOUND,
         "{program} is not executable. Pass it to its interpreter, or give it a #! line and `chmod +x` it.",
@@ -54,6 +55,13 @@ def named(problem: str, arguments: CommandArguments, settings: Sandbox) -> Nessi
     return NessieError(
         code, words.format(program=repr(arguments.program[:200]), cwd=repr(arguments.cwd[:200]))
     )
+
+
+def hint(exit_code: int, settings: Sandbox) -> str | None:
+    """A shell says only "Permission denied"."""
+    if exit_code == _SHELL_CANNOT_EXECUTE and not settings.workspace_exec:
+        return f"Exit code {exit_code} often means that a program {_NOEXEC}"
+    return None
 
 
 def is_harmless(problem: str) -> bool:

@@ -20,6 +20,7 @@ from nessie.executor.sandbox import exchange, output, problems, runtime
 from nessie.executor.sandbox.backend import Guest, Plan
 from nessie.executor.sandbox.disks import Disk, Disks
 from nessie.executor.sandbox.egress import Egress
+from nessie.executor.sandbox.exposure import Exposure
 from nessie.executor.sandbox.settings import Sandbox
 from nessie.executor.sandbox.wire import Wire
 from nessie.executor.workspace import Mirror, Workspace
@@ -104,7 +105,7 @@ class Session:
         self.sound = False
         try:
             disk = self._disk = self._disk or await self._around.disks.take(
-                self._provenance, self.settings.backend
+                self._provenance, self.settings.backend, Exposure.of(self._around.workspace)
             )
             async with disk.turn:
                 disk.changing = True
@@ -137,6 +138,9 @@ class Session:
             self._mirror = self._around.workspace.mirror(
                 self._provenance.run, self.settings.dependency_folders
             )
+            # The mirror keeps to the rules that it began under, so they must be those on the disk's record.
+            if Exposure.of(self._around.workspace) != disk.exposure:
+                raise problems.interrupted()
             return Plan(verified, self.settings, self._scratch, self._mirror.snapshot, disk.data)
 
         self._scratch.mkdir(mode=0o700)
@@ -210,6 +214,8 @@ class Session:
             truncated=truncated,
             timed_out=ending["timed_out"],
         )
+        if hint := problems.hint(ending["exit_code"], self.settings):
+            result["hint"] = hint
         if self._egress.refusals:
             result["refused_origins"] = self._egress.refusals
         return result

@@ -80,6 +80,10 @@ class Workspace:
             self._recover(opened, disk)
 
     @property
+    def root(self) -> Path:
+        return self._root.path
+
+    @property
     def rules(self) -> Rules:
         return self._ruling[0]
 
