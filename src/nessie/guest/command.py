@@ -67,6 +67,7 @@ class Launcher:
     async def run(self, command: Command, printed: Sequence[Printed]) -> None:
         self.exit_code, self.timed_out, self.limit = -signal.SIGKILL, False, None
         self._over.clear()
+        self._caps.begin()
         tasks = []
         try:
             pid = self._spawn(command, printed)

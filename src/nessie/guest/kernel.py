@@ -10,11 +10,13 @@ NEW_MOUNTS, NEW_PIDS, NEW_USERS = 0x20000, 0x20000000, 0x10000000
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def call(name: str, *arguments: object) -> None:
+def call(name: str, *arguments: object) -> int:
     wide = [ctypes.c_ulong(each) if isinstance(each, int) else each for each in arguments]
-    if getattr(_libc, name)(*wide) < 0:
+    result: int = getattr(_libc, name)(*wide)
+    if result < 0:
         number = ctypes.get_errno()
         raise OSError(number, f"{name}: {os.strerror(number)}")
+    return result
 
 
 def prctl(option: int, first: int, second: object = 0) -> None:

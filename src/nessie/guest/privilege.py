@@ -16,7 +16,7 @@ SPARE_PROCESSES = 12
 """Past the cap, for the agent's own, and so that a storm is still over the cap when its first process has left."""
 
 _DAC_OVERRIDE, _SYS_TIME = 1 << 1, 1 << 25
-_SET_DUMPABLE, _SET_KEEP_CAPABILITIES, _DROP_FROM_BOUNDS, _SET_NO_NEW_PRIVILEGES = 4, 8, 24, 38
+_SET_KEEP_CAPABILITIES, _DROP_FROM_BOUNDS, _SET_NO_NEW_PRIVILEGES = 8, 24, 38
 _CAPABILITIES_VERSION = 0x20080522
 
 
@@ -36,7 +36,7 @@ def drop(setup: Setup) -> None:
         "capset", struct.pack("Ii", _CAPABILITIES_VERSION, 0), struct.pack("6I", kept, kept, 0, 0, 0, 0)
     )
     kernel.prctl(_SET_NO_NEW_PRIVILEGES, 1)
-    kernel.prctl(_SET_DUMPABLE, 0)
+    kernel.prctl(seccomp.SET_DUMPABLE, 0)  # before the filter, which makes this do nothing
     seccomp.install()
     if {*os.getresuid(), *os.getresgid()} != {USER} or os.getpid() != 1:
         raise OSError(errno.EPERM, "privilege was not dropped")

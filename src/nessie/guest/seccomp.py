@@ -12,6 +12,7 @@ from nessie.guest import kernel
 _MACHINES = ("x86_64", "aarch64")
 _AUDIT_ARCH = (0xC000003E, 0xC00000B7)
 _CLONE, _UNSHARE, _SOCKET, _SOCKETPAIR, _PRLIMIT = (56, 220), (272, 97), (41, 198), (53, 199), (302, 261)
+_PRCTL = (157, 167)
 _ANSWERS = {
     # The host's key rings and kernel log know no namespaces.
     "add_key": (248, 217, errno.ENOSYS),
@@ -28,6 +29,8 @@ _ANSWERS = {
     "clone3": (435, 435, errno.ENOSYS),
     # It would fill a disk between two looks at it. The C library falls back on writing.
     "fallocate": (285, 47, errno.EOPNOTSUPP),
+    # Its pages show in no count of memory.
+    "memfd_secret": (447, 447, errno.ENOSYS),
     # Succeeds without effect, as some thread pools give up on an error.
     "sched_setaffinity": (203, 122, 0),
 }
@@ -37,7 +40,7 @@ _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, 16)  # 16 is netli
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 _NUMBER, _ARCH, _FIRST_ARGUMENT = 0, 4, 16
 _X32 = 0x40000000
-_SET_SECCOMP, _FILTER = 22, 2
+SET_DUMPABLE, _SET_SECCOMP, _FILTER = 4, 22, 2
 
 Step = tuple[int, int, int, int]
 """An instruction: its code, how many to skip if true and if false, and its operand."""
@@ -57,12 +60,15 @@ def _program(machine: int) -> list[Step]:
     known_family = [(_IF_EQUAL, len(_FAMILIES) - at, 0, int(family)) for at, family in enumerate(_FAMILIES)]
     known_family.append(_fail(errno.EAFNOSUPPORT))
     not_the_agent = [(_IF_EQUAL, 0, 1, 1), _fail(errno.EPERM)]
+    # It would hide a process's files from the caps. It succeeds without effect, as key agents insist on it.
+    stay_dumpable = [(_IF_EQUAL, 0, 1, SET_DUMPABLE), _fail(0)]
     for call, check in (
         (_CLONE, no_new_users),
         (_UNSHARE, no_new_users),
         (_SOCKET, known_family),
         (_SOCKETPAIR, known_family),
         (_PRLIMIT, not_the_agent),
+        (_PRCTL, stay_dumpable),
     ):
         steps += [
             (_IF_EQUAL, 0, len(check) + 2, call[machine]),

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.guests import another_agent, changes, python, sh
+from nessie.testing import local_stack
+from tests.support.guests import CAPS, another_agent, changes, python, sh
 from tests.support.waiting import refusal
 
 EXCESSES = {
@@ -39,3 +40,78 @@ def test_memory_that_processes_share_counts_once(warm):
 def test_work_cannot_take_more_processors(warm):
     code = "import os; os.sched_setaffinity(0, range(64)); print(len(os.sched_getaffinity(0)))"
     assert python(warm, code) == "1\n"
+
+
+HOARD = """
+import ctypes, mmap, os, socket, sys, tempfile, threading, time
+libc = ctypes.CDLL(None)
+kind, count = sys.argv[1], int(sys.argv[2])
+
+def files():
+    for _ in range(count):
+        fd = os.memfd_create("hoard") if kind == "memory" else os.open(".", os.O_TMPFILE | os.O_RDWR)
+        for _ in range(16):
+            os.write(fd, bytes(2**20))
+        yield fd
+
+def hold(keep=lambda fd: None):
+    for fd in files():
+        keep(fd)
+    time.sleep(3)
+    os._exit(0)
+
+def after_the_main_thread(job):
+    threading.Thread(target=lambda: (time.sleep(0.2), job())).start()
+    libc.pthread_exit(None)
+
+def map_and_close(fd):
+    libc.mmap(None, ctypes.c_size_t(2**24), mmap.PROT_READ, mmap.MAP_SHARED, fd, ctypes.c_long(0))
+    os.close(fd)
+
+def send_and_close(fd, pair=socket.socketpair()):
+    socket.send_fds(pair[0], [b"x"], [fd])
+    os.close(fd)
+
+def as_an_unreadable_program():
+    if sys.argv[3:]:
+        hold()
+    program = os.memfd_create("program")
+    os.write(program, open(sys.executable, "rb").read())
+    os.fchmod(program, 0o111)
+    os.execve(program, [*sys.orig_argv, "again"], os.environ)
+"""
+HOLDERS = {
+    "a thread that outlives the main one": "after_the_main_thread(hold)",
+    "a thread with descriptors of its own": "threading.Thread(target=lambda: (libc.unshare(0x400), hold())).start()",
+    "a process that asks not to be dumpable": "libc.prctl(4, 0, 0, 0, 0); hold()",
+    "a program that cannot be read": "as_an_unreadable_program()",
+    "a mapping": "hold(map_and_close)",
+    "a socket": "hold(send_and_close)",
+}
+
+
+@pytest.fixture(scope="module")
+def measured(runtime, tmp_path_factory):
+    """Only a namespace's memory and disk are measured."""
+    caps = CAPS | {"memory_mib": 256, "disk_mib": 64}
+    with local_stack(tmp_path_factory.mktemp("measured"), "namespace", {"sandbox": caps}) as stack:
+        yield stack
+
+
+@pytest.mark.parametrize(("kind", "count"), [("memory", 24), ("disk", 10)])
+@pytest.mark.parametrize("holder", HOLDERS.values(), ids=HOLDERS)
+def test_nameless_files_count_in_a_namespace_whatever_holds_them(measured, holder, kind, count):
+    error = refusal(python, measured.agent.start_run(), HOARD + holder, kind, count)
+    assert error.code == "guest_limit" and kind in error.message
+
+
+def test_memory_counts_in_a_namespace_after_the_main_thread_has_ended(measured):
+    code = HOARD + "after_the_main_thread(lambda: (b'x' * (320 << 20), hold()))"
+    error = refusal(python, measured.agent.start_run(), code, "memory", 0)
+    assert error.code == "guest_limit" and "memory" in error.message
+
+
+def test_work_within_a_namespaces_caps_may_hold_files_in_these_ways(measured):
+    code = HOARD + "assert libc.prctl(4, 0, 0, 0, 0) == 0; os.fork() or os._exit(0)\n"
+    code += "kept = [mmap.mmap(fd, 0) for fd in files()]; after_the_main_thread(lambda: hold(map_and_close))"
+    assert python(measured.agent.start_run(), code, "disk", 1) == ""
