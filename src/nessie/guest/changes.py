@@ -4,6 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from nessie.guest import trees
@@ -11,7 +12,7 @@ from nessie.guest.layers import OPAQUE, Layers
 from nessie.guest.messages import Change, Kind
 
 _COARSE_CLOCK = 5
-_LONGEST_PATH = 3700
+LONGEST_PATH = 3700
 
 
 class Mark(NamedTuple):
@@ -19,6 +20,8 @@ class Mark(NamedTuple):
     """A `Kind`; or `gone`, `opaque` for a folder that hides the snapshot's, or `dependency`."""
     changed_ns: int = 0
     inode: int = 0
+    size: int = 0
+    modified_ns: int = 0
 
 
 Marks = dict[str, Mark]
@@ -26,38 +29,53 @@ Marks = dict[str, Mark]
 _FOLDER, _OPAQUE, _GONE = Mark("folder"), Mark("opaque"), Mark("gone")
 
 
-def survey(layers: Layers) -> Marks:
+def survey(layers: Layers, before: Marks | None = None) -> Marks:
+    """`before` is the survey from before the command, if one has run since."""
+    was_source = None if before is None else partial(_was_source, layers, before)
     marks: Marks = {}
     folders = [""]
     for folder in folders:
         for entry in trees.entries(layers.upper + folder):
             if entry.name != ".git":
                 path = f"{folder}/{entry.name}"
-                mark = marks[path] = _mark(layers, path, entry)
+                mark = marks[path] = _mark(layers, path, entry, was_source)
                 if mark in (_FOLDER, _OPAQUE):
                     folders.append(path)
     return marks
 
 
-def _mark(layers: Layers, path: str, entry: os.DirEntry[str]) -> Mark:
+def _was_source(layers: Layers, before: Marks, path: str) -> bool:
+    if path in before:
+        return before[path] in (_FOLDER, _OPAQUE)
+    above = path
+    while above := above.rpartition("/")[0]:
+        if before.get(above, _FOLDER) != _FOLDER:
+            return False
+    return trees.is_folder(layers.lower + path)
+
+
+def _mark(
+    layers: Layers, path: str, entry: os.DirEntry[str], was_source: Callable[[str], bool] | None
+) -> Mark:
     if not entry.is_dir(follow_symlinks=False):
         found = entry.stat(follow_symlinks=False)
         if stat.S_ISCHR(found.st_mode):
             return _GONE
         kind = {stat.S_IFREG: "file", stat.S_IFLNK: "symlink"}.get(stat.S_IFMT(found.st_mode), "special")
-        return Mark(kind, found.st_ctime_ns, found.st_ino)
-    if layers.is_dependency(path):
+        return Mark(kind, found.st_ctime_ns, found.st_ino, found.st_size, found.st_mtime_ns)
+    if layers.classify(path, was_source):
         return Mark("dependency", entry.stat().st_ctime_ns)
-    if len(os.fsencode(path)) > _LONGEST_PATH:
+    if len(os.fsencode(path)) > LONGEST_PATH:
         return Mark("special")
     return _OPAQUE if OPAQUE in os.listxattr(entry.path) else _FOLDER
 
 
-def outwait(marks: Marks) -> None:
-    """Let the clock of file times pass every mark, so that no later write can leave a mark as it is."""
+def outwait(marks: Marks) -> int:
+    """Let the clock of file times pass every mark, so that no later write can leave a mark as it is. Gives its time."""
     newest = max((mark.changed_ns for mark in marks.values()), default=0)
     while 0 <= newest - time.clock_gettime_ns(_COARSE_CLOCK) < 20_000_000:
         time.sleep(0.0005)
+    return time.clock_gettime_ns(_COARSE_CLOCK)
 
 
 def compare(

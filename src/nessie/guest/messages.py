@@ -56,6 +56,7 @@ class Change(TypedDict):
     modified_ns: int
     size: int
     target: str
+    """Of a link. Without a kind: where a file that was already reported as removed went, out of the draft's reach."""
 
 
 class Ending(TypedDict):

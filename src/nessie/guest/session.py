@@ -3,13 +3,14 @@
 import errno
 import os
 import socket
+from collections.abc import Iterator
 
-from nessie.guest import changes, environment, kernel, machine, privilege, root, trees, updates
+from nessie.guest import changes, environment, kernel, machine, privilege, root, strays, trees, updates
 from nessie.guest.caps import Caps, DiskCap
 from nessie.guest.channel import Stream, message
 from nessie.guest.command import Launcher, NotStartedError, Printed
 from nessie.guest.layers import Layers
-from nessie.guest.messages import INLINE_BYTES, Command, Ending, Setup
+from nessie.guest.messages import INLINE_BYTES, Change, Command, Ending, Setup
 from nessie.guest.proxy import Proxy
 
 MESSAGE_BYTES = 64 * 1024 * 1024
@@ -74,7 +75,7 @@ class Session:
         command: Command = await stream.read_message(MESSAGE_BYTES)
         if self._in_machine:
             machine.set_clock(command["time"])
-        changes.outwait(before)
+        began_ns = changes.outwait(before)
         home = os.stat(self._layers.home).st_ctime_ns
         printed = [Printed(command["output_bytes"]) for _ in range(2)]
         try:
@@ -82,7 +83,7 @@ class Session:
             ending["problem"] = self._launcher.limit or ""
         except NotStartedError as refusal:
             ending["problem"] = refusal.args[0]
-        after = self._marks = before if ending["problem"] else changes.survey(self._layers)
+        after = self._marks = before if ending["problem"] else changes.survey(self._layers, before)
         if self._in_machine:  # it will be stopped without warning
             kernel.call("syncfs", self._layers.descriptors[1])
         ending["exit_code"], ending["timed_out"] = self._launcher.exit_code, self._launcher.timed_out
@@ -90,30 +91,35 @@ class Session:
         ending["installed"] = changes.dependencies(before) != changes.dependencies(after)
         ending["home_changed"] = os.stat(self._layers.home).st_ctime_ns != home
         opening = message(ending) + b"".join(each.head + each.tail for each in printed)
-        await self._send_changes(stream, bytearray(opening), before, after)
+        await self._send_changes(stream, bytearray(opening), self._changes(before, after, began_ns))
 
     async def _catch_up(self, stream: Stream) -> changes.Marks:
         marks = self._marks
         while change := await stream.read_message(MESSAGE_BYTES):
-            await updates.apply(change, stream)
+            await updates.apply(change, stream, self._layers)
             marks = None
-        if self._marks is None:
-            self._layers.unpark()
         if marks is None:
+            self._layers.unpark()
             updates.drop_git_pointer()
             marks = changes.survey(self._layers)
         return marks
 
-    async def _send_changes(
-        self, stream: Stream, batch: bytearray, before: changes.Marks, after: changes.Marks
-    ) -> None:
-        for path, stands in changes.compare(
-            before, after, lambda path: trees.is_folder(self._layers.lower + path)
-        ):
-            change = changes.describe(self._layers, path, after[path] if stands else None)
+    def _changes(self, before: changes.Marks, after: changes.Marks, began_ns: int) -> Iterator[Change]:
+        layers, removed = self._layers, []
+        for path, stands in changes.compare(before, after, lambda path: trees.is_folder(layers.lower + path)):
+            yield changes.describe(layers, path, after[path] if stands else None)
+            if not stands:
+                removed.append(path)
+        for path, destination in strays.moved(layers, removed, before, after, began_ns).items():
+            yield changes.describe(layers, path, None) | {"target": destination[1:]}
+        for path in strays.written(layers, after, began_ns):
+            yield changes.describe(layers, path, None) | {"kind": "file"}
+
+    async def _send_changes(self, stream: Stream, batch: bytearray, found: Iterator[Change]) -> None:
+        for change in found:
             batch += message(change)
             if 0 < change["size"] <= INLINE_BYTES:
-                batch += b"".join(trees.content(self._layers.upper + path))
+                batch += b"".join(trees.content(f"{self._layers.upper}/{change['path']}"))
             if len(batch) > INLINE_BYTES:
                 await stream.write(bytes(batch))
                 batch.clear()

@@ -7,12 +7,13 @@ from contextlib import suppress
 
 from nessie.guest import trees
 from nessie.guest.channel import Stream
+from nessie.guest.layers import Layers
 from nessie.guest.messages import WORKSPACE, Change
 
 _SECOND = 10**9
 
 
-async def apply(change: Change, stream: Stream) -> None:
+async def apply(change: Change, stream: Stream, layers: Layers) -> None:
     path = f"{WORKSPACE}/{change['path']}"
     *parents, _ = change["path"].split("/")
     folder = WORKSPACE
@@ -20,11 +21,12 @@ async def apply(change: Change, stream: Stream) -> None:
         folder += f"/{name}"
         if change["kind"] is None and not trees.is_folder(folder):
             return
-        _make_folder(folder)
+        _make_folder(folder, layers)
     if change["kind"] == "folder":
-        _make_folder(path)
+        _make_folder(path, layers)
         return
     replaced_ns = os.lstat(path).st_mtime_ns if trees.mode_of(path) else None
+    layers.set_aside(f"/{change['path']}")
     trees.remove(path)
     if change["kind"] == "symlink":
         os.symlink(change["target"], path)
@@ -42,7 +44,10 @@ def drop_git_pointer() -> None:
         os.unlink(f"{WORKSPACE}/.git")
 
 
-def _make_folder(path: str) -> None:
+def _make_folder(path: str, layers: Layers) -> None:
+    inner = path.removeprefix(WORKSPACE)
+    if layers.is_dependency(inner):
+        layers.set_aside(inner)
     if not trees.is_folder(path):
         trees.remove(path)
         os.mkdir(path)

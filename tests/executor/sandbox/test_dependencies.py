@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.guests import another_agent, changes, sh
+from tests.support.guests import another_agent, attempt, changes, sh
 
 INSTALL = "mkdir -p .venv web/node_modules/a && echo kept | tee .venv/f web/node_modules/a/f ~/f"
 INSTALLED = "cat .venv/f web/node_modules/a/f ~/f; true"
@@ -64,3 +64,83 @@ def test_target_without_cargo_is_an_ordinary_folder(agent):
     sh(second, "test ! -e target")
     second.call("sandbox.stop")
     sh(first, "test -e target/source")
+
+
+def left_out(run, line):
+    result = attempt(run, line)
+    assert result["exit_code"] == 0, result
+    return sorted(sentence.partition(": ")[0] for sentence in result.get("left_out", []))
+
+
+@pytest.mark.parametrize(
+    ("line", "source"),
+    [
+        ("mv src/lib .tox", "src/lib/part.py"),
+        ("mv hello.txt node_modules/a/b/", "hello.txt"),
+        ("mv hello.txt .git/", "hello.txt"),
+        ("mv made node_modules/", "made/in/file"),
+    ],
+)
+def test_a_file_moved_to_where_nothing_enters_is_named_and_stays(agent, line, source):
+    run = agent.start_run()
+    sh(run, "mkdir -p node_modules/a/b made/in; echo made >made/in/file")
+    before = changes(run)
+    assert source in left_out(run, line)
+    assert changes(run) == before
+    sh(run, f"test -f {source}")
+
+
+def test_writing_in_a_venv_that_is_no_environment_is_named(agent):
+    run = agent.start_run()
+    assert left_out(run, "mkdir src/venv; echo new >src/venv/n.py") == ["src/venv/n.py"]
+    assert left_out(run, "echo more >>src/venv/n.py") == ["src/venv/n.py"]
+    assert left_out(run, "true") == []
+
+
+def test_installing_and_committing_beside_a_deletion_name_nothing(agent):
+    run = agent.start_run()
+    line = f"python3 -m venv --without-pip venv; {INSTALL}; rm hello.txt; git commit -qam Gone"
+    assert (left_out(run, line), list(changes(run))) == ([], ["hello.txt"])
+
+
+def test_a_build_stays_out_of_the_draft_when_its_cargo_toml_goes(agent):
+    run = agent.start_run()
+    sh(run, "mkdir -p app/target && touch app/Cargo.toml app/target/built")
+    sh(run, "mv app/Cargo.toml app/Cargo.toml.bak")
+    run.write("other", "")
+    sh(run, "touch app/target/more; test -e app/target/built")
+    assert not any("target" in path for path in changes(run))
+
+
+def test_the_owners_folders_stay_what_they_are_when_a_draft_adds_or_removes_cargo_toml(guests, agent):
+    for path in ("roles/be/target/x86.c", "roles/crate/target/built", "roles/crate/Cargo.toml"):
+        (guests.folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (guests.folder / path).write_text("old\n")
+    run = agent.start_run()
+    sh(run, "cd roles; echo edit >>be/target/x86.c; touch be/Cargo.toml; rm crate/Cargo.toml")
+    assert "roles/be/target/x86.c" in changes(run)
+    for _ in range(2):
+        assert sh(run, "cd roles; test ! -e crate/target && cat be/target/x86.c") == "old\nedit\n"
+        run.call("sandbox.stop")
+
+
+def test_a_drafts_target_folder_never_reaches_another_run(agent):
+    first, second = agent.start_run(), agent.start_run()
+    first.write("t/target/draft.txt", "first")
+    sh(first, "test -e t/target/draft.txt")
+    first.call("sandbox.stop")
+    second.write("t/Cargo.toml", "")
+    sh(second, "test ! -e t/target")
+
+
+def test_dependencies_outlast_a_draft_that_moves_their_parent(agent):
+    first, second = agent.start_run(), agent.start_run()
+    sh(first, INSTALL)
+    first.move("web", "site")
+    sh(first, "test ! -e web")
+    first.move("site", "web")
+    assert sh(first, INSTALLED) == "kept\n" * 3
+    first.delete("web", recursive=True)
+    sh(first, "test ! -e web")
+    first.call("sandbox.stop")
+    assert sh(second, INSTALLED) == "kept\n" * 3

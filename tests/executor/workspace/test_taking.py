@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+import tempfile
 import threading
 import tracemalloc
 
@@ -377,3 +378,16 @@ def test_a_large_file_streams_in(desk, start_guest):
 def test_only_the_first_refusals_are_named(start_guest):
     taken = start_guest().mirror.take([Update(f"{number}", "special") for number in range(50)], "command")
     assert (len(taken.left_out), taken.left_out[-1]) == (21, "And 30 more.")
+
+
+def test_copies_of_files_under_ever_new_names_stay_within_the_drafts_limit(desk, start_guest, monkeypatch):
+    opened, real = [], tempfile.TemporaryFile
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **how: opened.append(real(**how)) or opened[-1])
+    desk.workspace.rules = Rules(limits=Limits(draft_bytes=MIB))
+    guest = start_guest()
+    for number in range(20):
+        with guest.command() as root:
+            (root / f"built-{number - 1}").unlink(missing_ok=True)
+            (root / f"built-{number}").write_bytes(os.urandom(MIB // 5))
+        assert guest.left_out() == []
+    assert 0 < sum(os.fstat(each.fileno()).st_size for each in opened if not each.closed) <= MIB

@@ -14,7 +14,7 @@ from nessie.executor.workspace.mirror.admission import Admission
 from nessie.executor.workspace.mirror.holdings import UNKNOWN, Held
 from nessie.executor.workspace.mirror.moves import find_moves
 from nessie.executor.workspace.mirror.report import Difference, Report
-from nessie.executor.workspace.mirror.shelf import Shelf
+from nessie.executor.workspace.mirror.shelf import Copies, Shelf
 from nessie.executor.workspace.mirror.snapshots import Snapshots
 from nessie.executor.workspace.mirror.update import Taken, Update
 from nessie.executor.workspace.reads import Reads
@@ -59,7 +59,7 @@ class Mirror:
         self.snapshot = self._snapshot.path
         """An unchanging plain copy of the folder, which the first `catch_up` starts from."""
         try:
-            self._copies = Shelf(self._folder)
+            self._copies = Copies(self._folder, self._first_rules.limits.draft_bytes)
         except OSError:
             self._snapshot.close()
             raise
@@ -92,8 +92,7 @@ class Mirror:
     def _keep_copy(self, path: str, size: int, content: Iterable[bytes]) -> None:
         # Without the copy, an edit by the owner during the command is a conflict rather than a merge.
         with suppress(OSError):
-            for _ in self._copies.keep(path, size, content):
-                pass
+            self._copies.keep(path, size, content)
 
     def _load_given(self, path: str, version: Version) -> bytes | None:
         for load in (lambda *place: b"".join(self._copies.pieces(*place)), self._snapshot.read):
@@ -123,6 +122,8 @@ class Mirror:
     ) -> Admission:
         moves = find_moves(differences)
         refused = {path: reason for path, reason in report.refused.items() if _is_there(differences, path)}
+        gone = {path for path in report.strayed if path in differences and not _is_there(differences, path)}
+        refused.update((path, report.strayed[path]) for path in gone)
         admissions: list[Admission] = []
         rounds = count(1)
 

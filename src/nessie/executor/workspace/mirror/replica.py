@@ -91,7 +91,8 @@ class _Pass:
             with suppress(PermissionError):
                 if folder := self._view.disk.folder(above):
                     self._stamps.note_folder(above, folder)
-        wanted, held = self._scope.entries(above, on_disk), self._holdings.entries(above)
+        wanted = self._scope.entries(above, on_disk, self._holdings.folders)
+        held = self._holdings.entries(above)
         for name, old in list(held.items()):
             if (old.own or old.kind != wanted[name].kind) if name in wanted else not old.own:
                 yield from self._remove(names.join(above, name), replaced=name in wanted)

@@ -73,12 +73,20 @@ class Report:
         """Differences that cannot enter whatever the draft holds, with their reasons."""
         self.alien: set[str] = set()
         """Those of them that no draft could ever hold."""
+        self.strayed: dict[str, str] = {}
+        """Removed files that were moved into a dependency folder or .git, with the reason to keep them."""
 
     def read(self, updates: Iterable[Update]) -> dict[str, Difference]:
         """In the order of a walk. The content of each new version is on the shelf."""
         for update in updates:
             self._count(update.path)
-            if self._has_place(update):
+            if update.target and not update.kind:
+                if update.path in self._before:
+                    place = update.target[:_SHOWN_CHARACTERS]
+                    self.strayed[update.path] = (
+                        f"It stays, as it was moved to {place}, which never enters a draft."
+                    )
+            elif self._has_place(update):
                 self._enter(update)
         differences = {}
         for path in sorted(self._before, key=names.order):

@@ -54,7 +54,7 @@ class Scope:
         self._dependency_folders = dependency_folders
         self._walk = Walk(view, Node("", "folder"), passing_over=False)
 
-    def entries(self, folder: str, on_disk: bool) -> dict[str, Entry]:
+    def entries(self, folder: str, on_disk: bool, held: Container[str] = ()) -> dict[str, Entry]:
         """By name. A folder that the daemon may not read has only what the draft put there."""
         try:
             listed = self._walk.folder(folder, on_disk)
@@ -67,9 +67,23 @@ class Scope:
             if entry.kind != "special"
             and is_within_reach(entry.path)
             and not (
-                entry.kind == "folder" and holds_dependencies(entry.path, self._dependency_folders, found)
+                entry.kind == "folder" and self._is_dependency(entry, () if entry.path in held else found)
             )
         }
+
+    def _is_dependency(self, folder: Entry, siblings: Container[str]) -> bool:
+        """No draft changes what the owner's folder is, or turns one that the guest has into a build."""
+        above, name = names.split(folder.path)
+
+        def has_sibling(sibling: str) -> bool:
+            if folder.is_folder_on_disk:
+                with suppress(PermissionError):
+                    return bool(self._view.disk.info(names.join(above, sibling)))
+            return sibling in siblings
+
+        return is_dependency_folder(name, self._dependency_folders, has_sibling) and not names.in_git(
+            folder.path
+        )
 
     def measure(self) -> int:
         """The bytes of a view without a draft. One that is too large is refused before anything is copied."""

@@ -18,7 +18,7 @@ class Update:
     content: Iterable[bytes] = ()
     """Of a file. It is read once at most, before the next update is asked for, and perhaps not to its end."""
     target: str = ""
-    """Of a symbolic link."""
+    """Of a symbolic link. Without a kind: where an already removed file went, out of the draft's reach."""
 
 
 class Taken(NamedTuple):
