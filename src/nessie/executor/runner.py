@@ -29,8 +29,13 @@ log = logging.getLogger(__name__)
 
 ROOM = 64
 _THREADS = 16
+# Writes of single files are short and share one database, so more threads would only contend for it.
+_WRITERS = 2
+_WRITES = ("file.write", "file.edit")
 # Most commands finish sooner, and their three receipts then share one frame and one signature.
 _PROGRESS_SECONDS = 0.05
+# While writes are queueing, a result waits this long for others, so that they share the server's sync too.
+_COMPANY_SECONDS = 0.004
 
 Step = Literal["accepted", "started", "result"]
 
@@ -54,14 +59,16 @@ class Runner:
         self._guests = guests
         self._work = work.Work(offer.workspace, journal, guests)
         self._tasks = tasks
-        self._threads = ThreadPoolExecutor(_THREADS, "command")
+        self._threads = ThreadPoolExecutor(_THREADS + _WRITERS, "command")
         self._free_threads = asyncio.Semaphore(_THREADS)
+        self._free_writers = asyncio.Semaphore(_WRITERS)
         self._turns: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
         self._fences: dict[str, int] = {}
         self._seen: dict[str, int] = {}
         """The expiry of each recent command. Past it, a replay is refused as late."""
         self._outbox: deque[tuple[_Held, Step]] = deque()
         self._news = asyncio.Event()
+        self._frames_sent = 0
         self._held = {
             id_: _Held(id_, run, operation, changes=True, started=True, result=result)
             for id_, run, operation, result in journal.unacknowledged()
@@ -114,7 +121,9 @@ class Runner:
             "draft": operation.changes and not in_guest,
         }
         turns = [self._turns.setdefault((run, name), asyncio.Lock()) for name in wanted if wanted[name]]
-        return [*turns] if in_guest else [*turns, self._free_threads]
+        if in_guest:
+            return [*turns]
+        return [*turns, self._free_writers if operation.name in _WRITES else self._free_threads]
 
     async def _run(self, held: _Held, command: Command, operation: Operation, arguments: Model) -> None:
         try:
@@ -144,20 +153,22 @@ class Runner:
         self._report(held, "result")
 
     def _report(self, held: _Held, step: Step) -> None:
-        if step == "result":
+        if step == "result" and not self._free_writers.locked():
             self._news.set()
-        elif not self._outbox:
-            asyncio.get_running_loop().call_later(_PROGRESS_SECONDS, self._nudge, held)
+        elif step == "result" or not self._outbox:
+            delay = _COMPANY_SECONDS if step == "result" else _PROGRESS_SECONDS
+            asyncio.get_running_loop().call_later(delay, self._nudge, self._frames_sent)
         self._outbox.append((held, step))
 
-    def _nudge(self, held: _Held) -> None:
-        if self._outbox and self._outbox[0][0] is held:
+    def _nudge(self, frames_sent: int) -> None:
+        if frames_sent == self._frames_sent:
             self._news.set()
 
     async def next_receipts(self) -> tuple[Receipts, bytes]:
         while not (self._news.is_set() and self._outbox):
             self._news.clear()
             await self._news.wait()
+        self._frames_sent += 1
         receipts: list[Receipt] = []
         payload = bytearray()
         while self._outbox:

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 STREAMS = 256
 """Most that one end may have opened at a time. More than the gateway serves, so that it can tell the rest why not."""
 DAEMON_WINDOW = 128 * 1024
-GUEST_WINDOW = 1024 * 1024
+GUEST_WINDOW = 2 * 1024 * 1024
 FRAME_BYTES = 256 * 1024
 
 HEADER = struct.Struct("<BII")

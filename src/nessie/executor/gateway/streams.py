@@ -9,7 +9,8 @@ from typing import Protocol
 
 from nessie.protocol.model import KIB
 
-_READ_BYTES = 256 * KIB
+# Encrypted anew, this much still fits one frame of the channel.
+_READ_BYTES = 224 * KIB
 _RECORD_BYTES = 16 * KIB
 
 Hold = Callable[[], Awaitable[None]]

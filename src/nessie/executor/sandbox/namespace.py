@@ -121,7 +121,7 @@ async def start(plan: Plan) -> Guest:
         ours.callback(os.close, info)
         mapping = ours.enter_context(io.FileIO(tell_mapped, "w"))
         channel, guests_end = socket.socketpair()
-        channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)  # a whole window goes in one write
+        channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)  # several frames go in one write
         with ExitStack() as theirs:
             passed = [agent, tell_info, guests_end.detach(), mapped]
             for fd in passed:
