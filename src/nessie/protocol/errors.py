@@ -75,7 +75,6 @@ class Code(StrEnum):
         "The guest did not start, died, or broke its protocol. The draft is kept.",
     )
     RUNTIME_REFUSED = "runtime_refused", 503, "The guests' runtime is missing or was altered."
-    ORIGIN_DENIED = "origin_denied", 403, "The computer's policy does not let a guest reach that origin."
     ROOT_UNAVAILABLE = "root_unavailable", 503, "The paired folder is gone or was replaced."
     HOST_ERROR = "host_error", 503, "The computer refused: no permission, no space, or a disk fault."
 
